@@ -7,9 +7,9 @@ import sys
 from pyspark.sql import SparkSession
 
 from benchmarks.tables import FOLDER
-from prepspark.config.schema import Config
-from prepspark.io.settings import Input, Output
-from prepspark.runs import fit
+from prepspark.jobs import fit
+from prepspark.jobs.config.schema import Config
+from prepspark.jobs.config.settings import Input, Output
 
 
 def start(memory="6g"):

@@ -15,12 +15,12 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from prepspark import __version__
-from prepspark.config.schema import NEEDS, load_config, parse_config
-from prepspark.config.secrets import Secrets
 from prepspark.errors import DriftError, PrepError, listed
-from prepspark.io.failures import mendable
+from prepspark.jobs.config.schema import NEEDS, load_config, parse_config
+from prepspark.jobs.config.secrets import Secrets
+from prepspark.jobs.failures import mendable
+from prepspark.jobs.session import find_config, session_for
 from prepspark.model import load
-from prepspark.runs.session import find_config, session_for
 
 log = logging.getLogger("prepspark")
 
@@ -88,7 +88,7 @@ def _run(arguments: argparse.Namespace, secrets: Secrets) -> str:
         secrets.learn(config)
         session = stack.enter_context(session_for(config, command))
         # Only now, since a job imports pyspark.
-        result = importlib.import_module(f"prepspark.runs.{command}").run(session, config)
+        result = importlib.import_module(f"prepspark.jobs.{command}").run(session, config)
     return result if command == "init" else _as_json(result, time.perf_counter() - started)
 
 

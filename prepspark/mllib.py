@@ -16,11 +16,11 @@ from pyspark.ml.param.shared import HasOutputCol
 from pyspark.ml.util import DefaultParamsReadable, DefaultParamsWritable
 from pyspark.sql import DataFrame
 
-from prepspark.io.models import unzipped, zipped
 from prepspark.model import Model, from_files
 from prepspark.pipeline import Pipeline
-from prepspark.serving.saved import plain_spec
+from prepspark.serving.fingerprint import plain_spec
 from prepspark.steps import step_from_spec
+from prepspark.storage.models import unzipped, zipped
 
 
 def _as_json(pipeline: Pipeline | str) -> str:

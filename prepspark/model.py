@@ -12,13 +12,14 @@ from prepspark.columns.table import FEATURE, names_of
 from prepspark.engines import frame_of
 from prepspark.engines.local import LocalFrame
 from prepspark.errors import PrepError
-from prepspark.io import models
 from prepspark.serving import describe, saved
 from prepspark.serving.binding import bind, layout_of, named
+from prepspark.serving.fingerprint import fingerprint_of
 from prepspark.serving.fitted import Fitted
 from prepspark.serving.inverse import inverse_outputs
 from prepspark.serving.rows import RowTransformer
 from prepspark.steps.fitted import FittedStep
+from prepspark.storage import models
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -56,7 +57,7 @@ class Model:
 
     @cached_property
     def _fingerprint(self) -> str:
-        return saved.fingerprint_of(self._fitted)
+        return fingerprint_of(self._fitted)
 
     def transform(self, frame: Any, training: bool = False, vector: str | None = None) -> Any:
         """Prepare a Spark, pandas or Arrow table, and return one of the same kind.

@@ -52,7 +52,7 @@ class Pipeline:
     @classmethod
     def from_yaml(cls, path: str | os.PathLike[str]) -> Pipeline:
         """The pipeline of a job's config file."""
-        from prepspark.config.schema import load_config
+        from prepspark.jobs.config.schema import load_config
 
         config = load_config(os.fspath(path))
         config.require(["steps"])

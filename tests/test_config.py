@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 
 import prepspark as prep
-from prepspark.config.schema import parse_config
+from prepspark.jobs.config.schema import parse_config
 from tests.conftest import ROOT
 
 BASE = "input: {path: a.csv}\nmodel: m\nsteps:\n  - imputer\n  - one_hot_encoder: [a]\n"

@@ -6,7 +6,7 @@ import pytest
 
 import prepspark as prep
 from prepspark import pipeline, steps
-from prepspark.io.session_settings import overridden
+from prepspark.jobs.session_settings import overridden
 from tests.contract_cases import CASES, ROLES, TABLE
 from tests.engines import assert_close, columns, to_pandas, to_spark, type_names
 

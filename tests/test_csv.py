@@ -6,11 +6,11 @@ import gzip
 import pytest
 
 from prepspark import PrepError
-from prepspark.config.schema import Config
-from prepspark.io.csv_layout import layout_of
-from prepspark.io.failures import mendable
-from prepspark.io.settings import Input
-from prepspark.runs.session import session_for
+from prepspark.jobs.config.schema import Config
+from prepspark.jobs.config.settings import Input
+from prepspark.jobs.failures import mendable
+from prepspark.jobs.read.csv_layout import layout_of
+from prepspark.jobs.session import session_for
 from tests.engines import columns
 
 CLEAN = (
@@ -28,7 +28,7 @@ LINES = CLEAN.splitlines()
 
 @pytest.fixture
 def read(spark, tmp_path):
-    from prepspark.io import reader
+    from prepspark.storage import reader
 
     def read_files(*texts, suffix=".csv", **settings):
         for at, text in enumerate(texts):
@@ -167,7 +167,7 @@ def test_long_numbers_keep_their_digits(read):
 
 
 def test_where_skips_the_folders_of_other_days(spark, tmp_path):
-    from prepspark.io import reader
+    from prepspark.storage import reader
 
     for day, text in {"2027-01-01": "x\n1\n", "2027-01-02": 'y,z\n"broken'}.items():
         (tmp_path / f"day={day}").mkdir()

@@ -8,7 +8,7 @@ import runpy
 import pytest
 
 import prepspark as prep
-from prepspark.config.schema import parse_config
+from prepspark.jobs.config.schema import parse_config
 from tests.conftest import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -6,7 +6,7 @@ import pyarrow as pa
 import pytest
 
 import prepspark as prep
-from prepspark.io.session_settings import overridden
+from prepspark.jobs.session_settings import overridden
 from tests.engines import NAN, columns, to_spark
 
 AB = {"x": ["a", "b"]}

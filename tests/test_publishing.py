@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import prepspark as prep
-from prepspark.io.publish import Place, recover
+from prepspark.storage.publish import Place, recover
 from tests.engines import columns
 from tests.job_fixtures import ROWS
 
@@ -120,7 +120,7 @@ def test_a_uri_that_only_spark_reaches(jobs, spark, config, mount, request):
 
 KILLED = """
 import os, signal, sys
-from prepspark.io.publish import Place, Publication
+from prepspark.storage.publish import Place, Publication
 
 left = int(sys.argv[2])
 

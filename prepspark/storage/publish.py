@@ -19,8 +19,8 @@ from collections.abc import Callable
 from types import TracebackType
 from typing import Any, NamedTuple
 
-from prepspark.io.catalog import TABLE, Catalog
-from prepspark.io.storage import Storage, locate
+from prepspark.storage.catalog import TABLE, Catalog
+from prepspark.storage.storage import Storage, locate
 
 log = logging.getLogger("prepspark")
 

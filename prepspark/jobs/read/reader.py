@@ -14,11 +14,11 @@ from prepspark.columns.names import respelled
 from prepspark.engines.direct import ParquetFrame
 from prepspark.engines.spark import SparkFrame
 from prepspark.errors import PrepError, suggestion
-from prepspark.io.casts import sql_type, strict_cast, without
-from prepspark.io.csv_reader import CsvFiles
-from prepspark.io.failures import about, analysed
-from prepspark.io.settings import Input
-from prepspark.io.storage import literal_path
+from prepspark.jobs.config.settings import Input
+from prepspark.jobs.failures import about, analysed
+from prepspark.jobs.read.casts import sql_type, strict_cast, without
+from prepspark.jobs.read.csv_reader import CsvFiles
+from prepspark.storage.storage import literal_path
 
 _DEFAULTS = {
     "parquet": {"mergeschema": "true"},

@@ -10,11 +10,11 @@ from typing import Any
 from urllib.parse import unquote
 
 from prepspark.errors import PrepError
-from prepspark.io.catalog import TABLE
-from prepspark.io.failures import about
-from prepspark.io.publish import Place
-from prepspark.io.settings import Input
-from prepspark.io.storage import locate
+from prepspark.jobs.config.settings import Input
+from prepspark.jobs.failures import about
+from prepspark.storage.catalog import TABLE
+from prepspark.storage.publish import Place
+from prepspark.storage.storage import locate
 
 
 def refuse_overlap(

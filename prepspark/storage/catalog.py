@@ -6,7 +6,7 @@ import re
 from typing import Any
 
 from prepspark.errors import PrepError
-from prepspark.io.storage import Storage
+from prepspark.storage.storage import Storage
 
 TABLE = "table:"
 _PART = r"(?:\w+|`[^`$]+`)"

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from prepspark.errors import PrepError, listed
 from prepspark.expr import literals
-from prepspark.io.settings import Input
+from prepspark.jobs.config.settings import Input
 from prepspark.stats.spellings import MISSING, NUMBER_SHAPES, SHAPES, SPACES, Shapes
 
 _WHOLE = {"whole", "long", "spaced"}

@@ -18,12 +18,12 @@ from prepspark.engines.spark import SparkFrame
 from prepspark.errors import PrepError, listed
 from prepspark.expr import literals, types
 from prepspark.expr.nodes import Column
-from prepspark.io.casts import raising, strict_cast, without
-from prepspark.io.csv_layout import CsvLayout
-from prepspark.io.csv_survey import TOTAL, Hints, Survey, survey
-from prepspark.io.csv_types import TEXT, Reading, TypeChooser
-from prepspark.io.failures import analysed
-from prepspark.io.settings import Input
+from prepspark.jobs.config.settings import Input
+from prepspark.jobs.failures import analysed
+from prepspark.jobs.read.casts import raising, strict_cast, without
+from prepspark.jobs.read.csv_layout import CsvLayout
+from prepspark.jobs.read.csv_survey import TOTAL, Hints, Survey, survey
+from prepspark.jobs.read.csv_types import TEXT, Reading, TypeChooser
 from prepspark.stats.base import RowCount
 from prepspark.stats.scan import Request, Scan
 from prepspark.stats.spellings import Shapes, Spellings

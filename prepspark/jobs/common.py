@@ -10,12 +10,12 @@ from pyspark.sql import DataFrame, SparkSession
 
 from prepspark.columns.names import matched
 from prepspark.columns.table import FEATURE, names_of
-from prepspark.config.schema import Config
 from prepspark.errors import PrepError, listed
-from prepspark.io.outputs import Destination, Folder
-from prepspark.io.publish import Place, Publication
-from prepspark.io.tables import Tables
+from prepspark.jobs.config.schema import Config
+from prepspark.jobs.write.outputs import Destination, Folder
+from prepspark.jobs.write.tables import Tables
 from prepspark.model import Model
+from prepspark.storage.publish import Place, Publication
 
 log = logging.getLogger("prepspark")
 

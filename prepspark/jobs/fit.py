@@ -13,18 +13,18 @@ from pyspark.sql import DataFrame, SparkSession, functions
 
 from prepspark import pipeline
 from prepspark.columns.selectors import Names
-from prepspark.config.schema import Config
 from prepspark.errors import PrepError
-from prepspark.io import models, reports
-from prepspark.io.failures import about, analysed
-from prepspark.io.overlap import refuse_overlap
-from prepspark.io.publish import Place, Publication
-from prepspark.io.reader import Source, read
+from prepspark.jobs import common
+from prepspark.jobs.config.schema import Config
+from prepspark.jobs.failures import about, analysed
+from prepspark.jobs.read.reader import Source, read
+from prepspark.jobs.write.overlap import refuse_overlap
 from prepspark.report import drift, page
 from prepspark.report.profile import profile
-from prepspark.runs import common
 from prepspark.split import train_test_split
 from prepspark.steps import Drop, Select, spec_of
+from prepspark.storage import models, reports
+from prepspark.storage.publish import Place, Publication
 
 log = logging.getLogger("prepspark")
 

@@ -6,19 +6,19 @@ import logging
 
 from pyspark.sql import SparkSession
 
-from prepspark.config.schema import Config, DriftLimits
 from prepspark.engines.base import Frame
 from prepspark.errors import DriftError, PrepError
 from prepspark.expr import types
 from prepspark.expr.nodes import columns_of
-from prepspark.io import models
-from prepspark.io.overlap import refuse_overlap
-from prepspark.io.publish import Place, Publication
-from prepspark.io.reader import read
+from prepspark.jobs import common
+from prepspark.jobs.config.schema import Config, DriftLimits
+from prepspark.jobs.read.reader import read
+from prepspark.jobs.write.overlap import refuse_overlap
 from prepspark.model import Model, from_files
 from prepspark.report import drift
-from prepspark.runs import common
 from prepspark.serving.binding import expr_of
+from prepspark.storage import models
+from prepspark.storage.publish import Place, Publication
 
 log = logging.getLogger("prepspark")
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from prepspark.config.schema import Config
+from prepspark.jobs.config.schema import Config
 
 _SECRET_KEY = re.compile(r"secret|passw|pwd|token|key|credential|auth|sas|url", re.IGNORECASE)
 _INSIDE = re.compile(r"(?:password|pwd|token|secret|sig)=\"?([^&;\"\s]+)|://[^:/]+:([^@/]+)@", re.I)

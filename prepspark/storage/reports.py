@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from prepspark.errors import PrepError
-from prepspark.io.publish import Place, Publication, recover
-from prepspark.io.storage import ConnectStorage
+from prepspark.storage.publish import Place, Publication, recover
+from prepspark.storage.storage import ConnectStorage
 
 SIGNATURE = b'<meta name="generator" content="prepspark">'
 

@@ -10,11 +10,11 @@ from typing import Any
 
 from pyspark.sql import SparkSession
 
-from prepspark.config.schema import Config
 from prepspark.expr import types
-from prepspark.io.csv_reader import NoHeader
-from prepspark.io.reader import read
-from prepspark.io.settings import Input
+from prepspark.jobs.config.schema import Config
+from prepspark.jobs.config.settings import Input
+from prepspark.jobs.read.csv_reader import NoHeader
+from prepspark.jobs.read.reader import read
 from prepspark.report.profile import Profile, profile
 
 _MOST_ONE_HOT = 50

@@ -11,8 +11,8 @@ from typing import Any
 from pyspark.sql import DataFrame, Observation, SparkSession, functions
 
 from prepspark.errors import PrepError, listed
-from prepspark.io.publish import Place, Publication, recover
-from prepspark.io.settings import Output
+from prepspark.jobs.config.settings import Output
+from prepspark.storage.publish import Place, Publication, recover
 
 log = logging.getLogger("prepspark")
 

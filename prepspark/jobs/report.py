@@ -6,14 +6,14 @@ import logging
 
 from pyspark.sql import SparkSession
 
-from prepspark.config.schema import Config
-from prepspark.io import reports
-from prepspark.io.overlap import refuse_overlap
-from prepspark.io.publish import Place, Publication
-from prepspark.io.reader import read
+from prepspark.jobs.common import Summary
+from prepspark.jobs.config.schema import Config
+from prepspark.jobs.read.reader import read
+from prepspark.jobs.write.overlap import refuse_overlap
 from prepspark.report import page
 from prepspark.report.profile import profile
-from prepspark.runs.common import Summary
+from prepspark.storage import reports
+from prepspark.storage.publish import Place, Publication
 
 log = logging.getLogger("prepspark")
 

@@ -9,10 +9,10 @@ from typing import Any
 from pyspark.sql import DataFrame
 
 from prepspark.errors import PrepError, listed
-from prepspark.io.catalog import Catalog, table_path
-from prepspark.io.outputs import TRANSACTIONAL, Destination
-from prepspark.io.publish import Place, Publication, recover
-from prepspark.io.session_settings import overridden
+from prepspark.jobs.session_settings import overridden
+from prepspark.jobs.write.outputs import TRANSACTIONAL, Destination
+from prepspark.storage.catalog import Catalog, table_path
+from prepspark.storage.publish import Place, Publication, recover
 
 _JOB = "prepspark.job"
 

@@ -10,10 +10,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from prepspark.config.schema import Config, load_config, parse_config
 from prepspark.errors import PrepError
-from prepspark.io.session_settings import overridden
-from prepspark.io.storage import active_session, locate
+from prepspark.jobs.config.schema import Config, load_config, parse_config
+from prepspark.jobs.session_settings import overridden
+from prepspark.storage.storage import active_session, locate
 
 _OWN_SESSION: dict[str, Any] = {
     # An executor's stack trace would bury the few lines that say what went wrong.

@@ -9,8 +9,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from prepspark.errors import PrepError, listed
-from prepspark.io.publish import Place, Publication, recover
-from prepspark.io.storage import active_session, is_classic
+from prepspark.storage.publish import Place, Publication, recover
+from prepspark.storage.storage import active_session, is_classic
 
 MANIFEST, ARRAYS = "model.json", "arrays.arrow"
 # Where nothing can be renamed, each save adds one zip of the files here, and the last one counts.

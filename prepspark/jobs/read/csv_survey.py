@@ -20,7 +20,7 @@ import pyarrow.compute as pc
 
 from prepspark.engines.shipping import Batches, shipped
 from prepspark.errors import PrepError
-from prepspark.io.csv_layout import DELIMITERS, CsvLayout, layout_of
+from prepspark.jobs.read.csv_layout import DELIMITERS, CsvLayout, layout_of
 
 TOTAL = "(grand )?totals?|sum|summe|gesamt|합계|총계|合計|合计"
 _TOTAL_LINE = re.compile(rf'\n *"?({TOTAL}):?"? *[{DELIMITERS}]', re.IGNORECASE)

@@ -10,14 +10,14 @@ from typing import Any
 import voluptuous
 
 from prepspark.columns.selectors import as_names
-from prepspark.config import text
 from prepspark.errors import PrepError, listed, suggestion
-from prepspark.io.catalog import table_path
-from prepspark.io.settings import Input, Output
+from prepspark.jobs.config import text
+from prepspark.jobs.config.settings import Input, Output
 from prepspark.options import integer, one_of, real, sequence
 from prepspark.pipeline import Pipeline
 from prepspark.steps import step_from_spec
 from prepspark.steps.base import Step
+from prepspark.storage.catalog import table_path
 
 NEEDS = {
     "fit": ("input", "steps", "model"),

@@ -1,1 +1,0 @@
-"""Reading inputs, and publishing outputs and models so that no failure loses the earlier ones."""

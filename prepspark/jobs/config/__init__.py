@@ -1,0 +1,1 @@
+"""A job's config file: its YAML, its schema and its secrets."""

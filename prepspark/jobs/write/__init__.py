@@ -1,0 +1,1 @@
+"""Writes a job's results: folders, catalog tables and databases."""

@@ -1,0 +1,1 @@
+"""File systems, and how results are put in place on them."""
