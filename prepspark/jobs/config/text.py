@@ -2,14 +2,33 @@
 
 from __future__ import annotations
 
-from typing import Any, ClassVar
+import re
+from typing import Any, ClassVar, NoReturn
 
 import yaml
 
 from prepspark.errors import PrepError
 
+MOST_BYTES = 4_000_000
+MOST_LEVELS = 32
+MOST_ALIASED_CHARACTERS = 1_000_000
+
 # Their keys hold dots of their own.
 _FLAT = ("spark", "input.options", "input.types", "input.derive", "output.options")
+# Their keys are names of columns, which can hold anything.
+_BY_COLUMN = ("input.types.", "input.derive.", "steps.")
+_QUOTE_IT = "Indent with spaces, and quote a value that holds ': ' or starts with a symbol."
+# Where PyYAML's account of a problem quotes a piece of the file.
+_QUOTED_PIECE = re.compile(r"""(?<=alias|andle|acter|found) (['"])(?!<|\\t).*\1""")
+_LOOKALIKE = re.compile(r"^[\u2018\u201c\u201e]|(^-?|:)[^\S \t\n]|[^\S \t\n]$")
+
+
+class _Refusal(yaml.MarkedYAMLError):
+    """Valid YAML that is no config, or that cannot be what its writer meant."""
+
+
+def _refuse(problem: str, mark: Any) -> NoReturn:
+    raise _Refusal(problem=problem, problem_mark=mark)
 
 
 class _TextLoader(yaml.SafeLoader):
@@ -19,39 +38,127 @@ class _TextLoader(yaml.SafeLoader):
         "<": yaml.SafeLoader.yaml_implicit_resolvers["<"]  # merge keys
     }
 
-    def construct_mapping(self, node: Any, deep: bool = False) -> dict[Any, Any]:
-        seen = set()
-        for key, value in node.value:
-            if isinstance(key, yaml.ScalarNode):
-                if key.value in seen:
-                    problem = f"the key {key.value!r} is given twice"
-                    raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
-                seen.add(key.value)
-            is_plain = isinstance(value, yaml.ScalarNode) and not value.style
-            if is_plain and value.value in ("", "~", "null"):
-                value.tag = "tag:yaml.org,2002:null"
-        return super().construct_mapping(node, deep)
+    def __init__(self, text: bytes | str) -> None:
+        super().__init__(text)
+        self._level = self._deepest = self._aliased = 0
+        # For each finished anchor, the characters and the levels that an alias of it stands for.
+        self._extents: dict[str, tuple[int, int]] = {}
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        event = self.peek_event()
+        if isinstance(event, yaml.AliasEvent):
+            node: Any = super().compose_node(parent, index)
+            self._count_alias(event)
+            return node
+        if event.tag not in (None, "tag:yaml.org,2002:str"):
+            _refuse("a value starts with !, which YAML takes for a tag. Quote it", event.start_mark)
+        aliased, deepest, self._deepest = self._aliased, self._deepest, 0
+        self._level += 1
+        self._reach(self._level, event)
+        node = super().compose_node(parent, index)
+        self._level -= 1
+        if event.anchor:
+            if _is_bare(node, ""):
+                _refuse("a value starts with &, which marks an anchor. Quote it", node.start_mark)
+            characters = node.end_mark.index - node.start_mark.index + self._aliased - aliased
+            self._extents[event.anchor] = characters, self._deepest - self._level
+        self._deepest = max(self._deepest, deepest)
+        return node
+
+    def _reach(self, level: int, event: Any) -> None:
+        self._deepest = max(self._deepest, level)
+        if level > MOST_LEVELS:
+            _refuse(f"it is nested over {MOST_LEVELS} levels deep. Flatten it", event.start_mark)
+
+    def _count_alias(self, event: Any) -> None:
+        if event.anchor not in self._extents:
+            _refuse("an anchor holds an alias of itself. Remove the alias", event.start_mark)
+        characters, levels = self._extents[event.anchor]
+        self._reach(self._level + levels, event)
+        self._aliased += characters
+        if self._aliased > MOST_ALIASED_CHARACTERS:
+            _refuse(
+                f"its aliases repeat over {MOST_ALIASED_CHARACTERS:,} characters. Use fewer",
+                event.start_mark,
+            )
+
+    def compose_mapping_node(self, anchor: Any) -> Any:
+        node, seen = super().compose_mapping_node(anchor), set()
+        for at, (key, value) in enumerate(node.value):
+            if not isinstance(key, yaml.ScalarNode):
+                _refuse("a value starts with { or [. Quote it if it is text", key.start_mark)
+            if node.flow_style and _is_bare(value, "") and not _has_colon(key, value):
+                _refuse(
+                    "an entry in { } has no ': '. Write {key: value}, with the space, and quote a "
+                    "value that holds a comma",
+                    key.start_mark,
+                )
+            if key.value in seen:
+                _refuse(f"the key {key.value!r} is given twice. Keep one", key.start_mark)
+            seen.add(key.value)
+            if _is_bare(value, "", "~", "null"):
+                node.value[at] = key, yaml.ScalarNode("tag:yaml.org,2002:null", "")
+        return node
+
+    def scan_plain(self) -> Any:
+        token = super().scan_plain()
+        if _LOOKALIKE.search(token.value):
+            _refuse(
+                "a no-break space or a curly quote, as pasted from a document, stands where YAML "
+                "needs a plain one. Type it again, or quote the value",
+                token.start_mark,
+            )
+        return token
+
+    def process_empty_scalar(self, mark: Any) -> Any:
+        # A comment has a space after its #. Without one this is a value, such as # or #N/A.
+        if re.compile(r" +#(?! +\S)").match(mark.buffer, mark.pointer):
+            _refuse("a value starts with #, which begins a comment. Quote it or remove it", mark)
+        return super().process_empty_scalar(mark)
+
+
+def _is_bare(node: Any, *texts: str) -> bool:
+    return isinstance(node, yaml.ScalarNode) and not node.style and node.value in texts
+
+
+def _has_colon(key: Any, value: Any) -> bool:
+    return ":" in key.end_mark.buffer[key.end_mark.pointer : value.start_mark.pointer]
 
 
 def parse(text: bytes | str, origin: str) -> Any:
+    if len(text) > MOST_BYTES:
+        raise PrepError(
+            f"{origin} is larger than the {MOST_BYTES:,} bytes that a config may have. Check that "
+            "it is the config, and not the data."
+        )
     try:
         return yaml.load(text, _TextLoader)
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         place = f", line {mark.line + 1}, column {mark.column + 1}" if mark else ""
-        raise PrepError(
-            f"{origin}{place}: {error.problem}. Indent with spaces, and quote a value that holds "
-            "': ' or starts with a symbol."
-        ) from None
+        if isinstance(error, _Refusal):
+            raise PrepError(f"{origin}{place}: {error.problem}.") from None
+        problem = _QUOTED_PIECE.sub("", error.problem or "")
+        raise PrepError(f"{origin}{place}: {problem}. {_QUOTE_IT}") from None
     except yaml.YAMLError:
         raise PrepError(f"{origin} is not UTF-8 text. Save it as UTF-8.") from None
 
 
+def split_assignment(assignment: str) -> tuple[str, str]:
+    """The key and the value's text. A malformed one is never shown: it may hold a secret."""
+    dotted, equals, text = assignment.partition("=")
+    is_key = re.fullmatch(r"[^\s:]+", dotted) or dotted.startswith(_BY_COLUMN)
+    if not equals or not is_key or dotted.count(".") >= MOST_LEVELS:
+        raise PrepError(
+            "--set takes dotted.key=value, with no space around the =, as in "
+            "--set output.path=/data/out."
+        )
+    return dotted, text
+
+
 def override(config: dict[str, Any], assignment: str) -> None:
     """Apply `dotted.key=value`. The value is text, or YAML if it starts with [ or {."""
-    dotted, equals, text = assignment.partition("=")
-    if not equals or not dotted:
-        raise PrepError("--set takes dotted.key=value, as in --set output.path=/data/out.")
+    dotted, text = split_assignment(assignment)
     value = parse(text, f"--set {dotted}") if text.startswith(("[", "{")) else text
     keys = dotted.split(".")
     for flat in _FLAT:
@@ -60,22 +167,22 @@ def override(config: dict[str, Any], assignment: str) -> None:
             is_short = flat == "spark" and not rest.startswith("spark.")
             keys = [*flat.split("."), dotted if is_short else rest]
     try:
-        _assign(config, keys, None if text in ("", "null") else value)
+        config |= _assign(config, keys, None if text in ("", "null") else value)
     except PrepError as error:
         raise PrepError(f"--set {dotted}: {error}") from None
 
 
 def _assign(parent: Any, keys: list[str], value: Any) -> Any:
+    """A copy of `parent` with the value in it. An alias may share the original."""
     if not keys:
         return value
     key, *rest = keys
     if isinstance(parent, list):
-        return _assign_step(parent, key, rest, value)
+        return _assign_step(list(parent), key, rest, value)
     if parent is not None and not isinstance(parent, dict):
         raise PrepError(f"{key!r} is inside a setting that holds one value. Set that instead.")
-    parent = {} if parent is None else parent
-    parent[key] = _assign(parent.get(key), rest, value)
-    return parent
+    parent = parent or {}
+    return parent | {key: _assign(parent.get(key), rest, value)}
 
 
 def _assign_step(steps: list[Any], key: str, rest: list[str], value: Any) -> list[Any]:
