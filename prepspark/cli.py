@@ -7,17 +7,19 @@ import dataclasses
 import importlib
 import json
 import logging
+import re
 import sys
 import time
 import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from typing import Any
+from typing import Any, NoReturn
 
 from prepspark import __version__
-from prepspark.errors import DriftError, PrepError, listed
+from prepspark.errors import DriftError, PrepError
 from prepspark.jobs.config.schema import NEEDS, load_config, parse_config
-from prepspark.jobs.config.secrets import Secrets
+from prepspark.jobs.config.secrets import Secrets, without_embedded_secrets
+from prepspark.jobs.config.text import split_assignment
 from prepspark.jobs.failures import mendable
 from prepspark.jobs.session import find_config, session_for
 from prepspark.model import load
@@ -46,11 +48,19 @@ def main(argv: Sequence[str] | None = None) -> None:
                 raise SystemExit(1) from None
             log.error("Error: %s", ours)
             raise SystemExit(3 if isinstance(ours, DriftError) else 2) from None
-    print(result, flush=True)
+    print(without_embedded_secrets(result), flush=True)
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        """Leaves out the argument that argparse quotes. One that is misplaced may be a secret."""
+        super().error(
+            re.sub(r"(?s)(choice|explicit argument):? .*?(?= \(choose|$)", r"\1", message)
+        )
 
 
 def _arguments(argv: Sequence[str] | None) -> argparse.Namespace:
-    parser = argparse.ArgumentParser("prepspark", description="Preprocess tables on Apache Spark.")
+    parser = _Parser("prepspark", description="Preprocess tables on Apache Spark.")
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, (subject, purpose) in _COMMANDS.items():
@@ -65,9 +75,15 @@ def _arguments(argv: Sequence[str] | None) -> argparse.Namespace:
                 help="override a setting, as in output.path=/data/out; can repeat",
             )
     arguments, unknown = parser.parse_known_args(argv)
-    if unknown:  # argparse would print their values, which may be secrets
-        names = listed(each.partition("=")[0] for each in unknown)
-        raise PrepError(f"Unexpected {names}. Put --set before each dotted.key=value.")
+    # Checked first, since the value of `--set key VALUE` could be taken for the path.
+    for assignment in getattr(arguments, "set", ()):
+        split_assignment(assignment)
+    if unknown:
+        raise PrepError(
+            f"`prepspark {arguments.command}` got an argument that it does not take, which is not "
+            "shown in case it is a secret. Put --set before each dotted.key=value, with no space "
+            "around the =, and quote a value that holds a space."
+        )
     return arguments
 
 
