@@ -1,23 +1,24 @@
-"""Runs prepspark's code on executors, whether or not they have prepspark installed."""
+"""Runs the driver's code on executors, whatever prepspark they have installed, if any."""
 
 from __future__ import annotations
 
 import gc
 import hashlib
+import importlib.util
 import io
+import os
 import pickle
 import sys
+import tempfile
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from importlib.resources import files
 from typing import Any
 
-import pyarrow as pa
-
+from prepspark.engines.duplex import Batches, without_deadlock
 from prepspark.errors import MARK_END, MARK_START, PrepError
-
-Batches = Iterator[pa.RecordBatch]
 
 
 @cache
@@ -47,7 +48,7 @@ def _freeze_modules(loaded: int) -> None:
 
 def _task(function: Callable[..., Batches], args: tuple, batches: Batches) -> Batches:
     try:
-        yield from function(batches, *args)
+        yield from without_deadlock(lambda inputs: function(inputs, *args), batches)
     except PrepError as error:
         raise PrepError(f"{MARK_START}{error}{MARK_END}") from None
     _freeze_modules(len(sys.modules))
@@ -63,21 +64,36 @@ def shipped(function: Callable[..., Batches], *args: Any) -> Callable[[Batches],
     name = f"prepspark-{hashlib.sha256(archive).hexdigest()[:12]}-"
     payload = pickle.dumps((_task, function, args), protocol=5)
 
-    # Spark pickles this by value. It must name nothing of the package, which may be absent.
-    def run(batches):  # type: ignore[no-untyped-def]
-        import importlib.util
-        import os
-        import sys
-        import tempfile
-
-        if "prepspark" not in sys.modules and importlib.util.find_spec("prepspark") is None:
-            folder = os.environ.get("SPARK_LOCAL_DIRS", "").split(",")[0]
-            descriptor, path = tempfile.mkstemp(
-                ".zip", name, folder if os.path.isdir(folder) else None
+    # Spark pickles these by value. They must name nothing of the package, which may be absent.
+    def is_installed() -> bool:
+        """Whether Python would import the same source. That is faster, being compiled already."""
+        spec: Any = importlib.util.find_spec("prepspark")
+        with (
+            suppress(AttributeError, OSError, TypeError),
+            zipfile.ZipFile(io.BytesIO(archive)) as ours,
+        ):
+            root = os.path.dirname(os.path.dirname(spec.origin))
+            return all(
+                spec.loader.get_data(os.path.join(root, path)) == ours.read(path)
+                for path in ours.namelist()
             )
-            with open(descriptor, "wb") as file:
-                file.write(archive)
-            sys.path.append(path)
+        return False
+
+    def install() -> None:
+        folder = os.environ.get("SPARK_LOCAL_DIRS", "").split(",")[0]
+        descriptor, path = tempfile.mkstemp(".zip", name, folder if os.path.isdir(folder) else None)
+        with open(descriptor, "wb") as file:
+            file.write(archive)
+        sys.path.insert(0, path)
+        for module in [each for each in sys.modules if each.partition(".")[0] == "prepspark"]:
+            del sys.modules[module]
+
+    def run(batches):  # type: ignore[no-untyped-def]
+        # A worker outlives its task, and may have run another client's prepspark.
+        if getattr(sys.modules.get("prepspark"), "_source", None) != name:
+            if not is_installed():
+                install()
+            vars(importlib.import_module("prepspark"))["_source"] = name
         call, *arguments = pickle.loads(payload)
         return call(*arguments, batches)
 

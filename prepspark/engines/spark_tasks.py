@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from prepspark.engines.duplex import Batches
 from prepspark.engines.packing import Packing
-from prepspark.engines.shipping import Batches
 from prepspark.expr.chunk import Chunk, chunk_of, one_array, regrouped, rows_per_chunk
 from prepspark.expr.matrix import Layout
 from prepspark.stats.scan import Piece, Scan
@@ -81,7 +81,10 @@ def pieces_of(fragments: Iterable[Sequence[Any]]) -> Iterator[Piece]:
 
 def add_vector(batches: Batches, packing: Packing, layout: Layout) -> Batches:
     """Turn each batch's packed columns into a vector, after the columns that it carries along."""
-    columns, rows = packing.columns, min(rows_per_chunk(2 * len(layout.exprs)), 32_768)
+    columns, rows = (
+        packing.columns,
+        min(rows_per_chunk(2 * len(layout.exprs), layout.exprs), 32_768),
+    )
     for table in regrouped(packing.unpacked(batches), rows):
         arrays = [one_array(values) for values in table.columns[len(columns) :]]
         arrays.append(_vectors(chunk_of(table, columns), layout))

@@ -1,0 +1,79 @@
+"""Keeps a Python worker reading from Spark while a write to Spark is stuck.
+
+A task reads and writes on one TCP connection. If the kernel drops a segment while the worker's
+receive buffer is full, the worker's side also discards the acknowledgements of what it writes, and
+both ends wait for good. Reading makes room, and the connection recovers.
+"""
+
+from __future__ import annotations
+
+import math
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+
+import pyarrow as pa
+
+Batches = Iterator[pa.RecordBatch]
+
+_PATIENCE_SECONDS = 0.1
+_BYTES_PER_DOUBLING = 4 * 2**20
+
+
+class _Input:
+    """A task's input. A second thread reads ahead in it, but only while a write is stuck."""
+
+    def __init__(self, batches: Batches) -> None:
+        self._batches = batches
+        self._ahead: deque[pa.RecordBatch | Exception] = deque()
+        self._reading = threading.Lock()
+        self.writing_since: float | None = None
+        self.finished = threading.Event()
+
+    def __iter__(self) -> Batches:
+        while True:
+            with self._reading:
+                batch = self._ahead.popleft() if self._ahead else next(self._batches, None)
+            if isinstance(batch, Exception):
+                raise batch
+            if batch is None:
+                return
+            yield batch
+
+    def watch(self) -> None:
+        while not self.finished.wait(_PATIENCE_SECONDS):
+            while self._is_stuck():
+                with self._reading:
+                    try:
+                        self._ahead.append(next(self._batches))
+                    except StopIteration:
+                        return
+                    except Exception as error:
+                        self._ahead.append(error)
+                        return
+
+    def _is_stuck(self) -> bool:
+        """A write also waits when Spark is merely slow, and all the input must not pile up then.
+
+        So each further batch, or each few megabytes of small ones, takes a wait twice as long.
+        """
+        if (since := self.writing_since) is None:
+            return False
+        sizes = [getattr(batch, "nbytes", 0) for batch in self._ahead.copy()]
+        doublings = min(len(sizes), sum(sizes) / _BYTES_PER_DOUBLING)
+        return math.log2(1 + (time.monotonic() - since) / _PATIENCE_SECONDS) > 1 + doublings
+
+
+def without_deadlock(task: Callable[[Batches], Batches], batches: Batches) -> Batches:
+    """`task(batches)`. Spark's worker writes each result between the `yield` and its return."""
+    source = _Input(iter(batches))
+    threading.Thread(target=source.watch, daemon=True).start()
+    try:
+        for result in task(iter(source)):
+            source.writing_since = time.monotonic()
+            yield result
+            source.writing_since = None
+    finally:
+        source.writing_since = None
+        source.finished.set()
