@@ -65,7 +65,7 @@ class Model:
         `training=True` also drops rows, and encodes targets out of fold. `vector` names one
         column to hold all the features.
         """
-        source = frame_of(frame)
+        source = frame_of(frame, self._fitted.schema)
         table = bind(self._fitted, source.schema, source.has_values, training, vector is not None)
         if vector is None:
             return source.project(named(table.entries), table.rows)
@@ -77,7 +77,7 @@ class Model:
 
     def to_matrix(self, frame: Any, training: bool = False) -> Any:
         """The features of a pandas or Arrow table as a SciPy CSR matrix, with NaN for missing."""
-        source = frame_of(frame)
+        source = frame_of(frame, self._fitted.schema)
         if not isinstance(source, LocalFrame):
             raise PrepError("to_matrix takes pandas or Arrow. On Spark, use transform(vector=...).")
         table = bind(self._fitted, source.schema, source.has_values, training, as_numbers=True)

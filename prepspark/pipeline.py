@@ -5,7 +5,6 @@ from __future__ import annotations
 import html
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,7 +16,7 @@ from prepspark.fitting.gatherer import Gatherer
 from prepspark.fitting.planner import fit_steps
 from prepspark.model import Model
 from prepspark.serving.fitted import Fitted
-from prepspark.stats.base import Ask, NotYet
+from prepspark.stats.base import Ask
 from prepspark.steps.base import Step
 
 
@@ -86,7 +85,7 @@ class Pipeline:
 def fit(
     pipeline: Pipeline,
     frame: Any,
-    baseline: Callable[[Table, Ask], Mapping[str, Any]] = lambda table, ask: {},
+    baseline: Callable[[Table, Table, Ask], Mapping[str, Any]] = lambda raw, prepared, ask: {},
     shortcuts: bool = True,
 ) -> Model:
     """`Pipeline.fit`, with what only jobs and tests need.
@@ -95,11 +94,14 @@ def fit(
     """
     source = frame_of(frame)
     table = Table.for_fitting(source.schema, pipeline.target, pipeline.ids, pipeline.keep)
+    table = table.with_categories(source.categories)
     gatherer = Gatherer(source, derives=shortcuts)
-    with suppress(NotYet):
-        baseline(table, gatherer.asker())
-    steps = fit_steps(pipeline.steps, table, gatherer, looks_ahead=shortcuts)
-    measured = gatherer.run(lambda: baseline(table, gatherer.asker()))
+
+    def measure(prepared: Table) -> Mapping[str, Any]:
+        return baseline(table, prepared, gatherer.asker())
+
+    steps, prepared = fit_steps(pipeline.steps, table, gatherer, shortcuts, measure)
+    measured = gatherer.run(lambda: measure(prepared))
     roles = (pipeline.target, pipeline.ids, pipeline.keep)
     passes = tuple(gatherer.passes)
     return Model(Fitted(source.schema, *roles, tuple(steps), passes, gatherer.rows, measured))

@@ -43,6 +43,7 @@ def test_selectors_pass_over_the_roles(selector, picked):
     assert fit(prep.DropMissing(selector)).steps[0].columns == picked
 
 
+@pytest.mark.filterwarnings("ignore:KBinsDiscretizer")
 def test_numeric_skips_codes():
     steps = [prep.Imputer(add_indicator=True), prep.KBinsDiscretizer("zip"), prep.LabelEncoder("b")]
     model = fit(*steps, prep.OneHotEncoder(), prep.StandardScaler(), prep.VarianceThreshold())

@@ -46,7 +46,7 @@ Columns: TypeAlias = str | Iterable[str] | Selector
 # For each type: whether it can pick one-hot columns, and its test of a field.
 _TYPES = {
     "numeric": (False, lambda field: field.kind == "number" and not field.is_code),
-    "categorical": (False, lambda field: field.kind in ("string", "boolean")),
+    "categorical": (False, lambda field: field.kind in ("string", "boolean") or field.is_category),
     "numbers_and_codes": (True, lambda field: field.kind == "number"),
     "scalar": (False, lambda field: field.kind in CATEGORIES),
 }
@@ -138,7 +138,7 @@ def numeric() -> Selector:
 
 
 def categorical() -> Selector:
-    """Strings and booleans."""
+    """Strings, booleans, and columns of pandas' dtype `category` or Arrow's dictionary type."""
     return OfType("categorical")
 
 

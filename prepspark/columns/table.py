@@ -28,6 +28,7 @@ class Field:
     role: str = FEATURE
     is_code: bool = False  # a number that is no measurement, such as a label or a bin
     steps: tuple[str, ...] = ()
+    is_category: bool = False  # declared one by its table, whatever its type
 
     @property
     def kind(self) -> str:
@@ -73,6 +74,10 @@ Entry = Field | Block
 class Dropped(NamedTuple):
     field: Field
     reason: str
+
+
+def expr_of(entry: Entry) -> Expr:
+    return entry.code.expr if isinstance(entry, Block) else entry.expr
 
 
 def names_of(entries: Iterable[Entry]) -> pa.Array:
@@ -131,6 +136,12 @@ class Table:
     ) -> Table:
         inputs = {name: Column(name, dtype) for name, dtype in schema.items()}
         return replace(cls.of(inputs, target, ids, keep), checks_values=False)
+
+    def with_categories(self, names: Collection[str]) -> Table:
+        fields = [field for field in self.get(names) if field.kind in types.CATEGORIES]
+        return self.replacing(
+            {f.name: [replace(f, is_code=True, is_category=True)] for f in fields}
+        )
 
     @cached_property
     def plain(self) -> dict[str, Field]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Mapping
 from typing import Any
 
 import pyarrow as pa
@@ -12,7 +13,8 @@ from prepspark.engines.local import ArrowFrame
 from prepspark.errors import PrepError
 
 
-def frame_of(table: Any) -> Frame:
+def frame_of(table: Any, fitted: Mapping[str, pa.DataType] | None = None) -> Frame:
+    """`fitted` has the types of a model's columns, for those that have no type of their own."""
     if isinstance(table, Frame):
         return table
     if isinstance(table, pa.Table):
@@ -20,7 +22,7 @@ def frame_of(table: Any) -> Frame:
     if "pandas" in sys.modules and isinstance(table, sys.modules["pandas"].DataFrame):
         from prepspark.engines.pandas import PandasFrame
 
-        return PandasFrame(table)
+        return PandasFrame(table).expecting(fitted or {})
     # Classic and Connect DataFrames share no base class before Spark 4.
     if hasattr(type(table), "mapInArrow"):
         from prepspark.engines.spark import SparkFrame

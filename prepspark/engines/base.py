@@ -20,6 +20,10 @@ class Frame:
     """A user's table. `project` and `vector` return the kind of table that it wraps."""
 
     parallelism = 1
+    # The columns whose dtype declares them to be categories.
+    categories: Sequence[str] = ()
+    # Whether two passes could see different rows.
+    can_change = True
 
     def __init__(self, names: Sequence[str], dtypes: Sequence[pa.DataType]) -> None:
         if repeated := [name for name, count in Counter(names).items() if count > 1]:

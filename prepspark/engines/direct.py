@@ -17,9 +17,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from prepspark.engines import spark_tasks
-from prepspark.engines.shipping import Batches, shipped
+from prepspark.engines.duplex import Batches
+from prepspark.engines.shipping import shipped
 from prepspark.engines.spark import SparkFrame
+from prepspark.errors import PrepError
 from prepspark.expr import types
+from prepspark.expr.chunk import BYTES_PER_CHUNK
 from prepspark.expr.nodes import Column
 from prepspark.stats.scan import Piece, Scan
 
@@ -30,6 +33,9 @@ log = logging.getLogger("prepspark")
 
 _BYTES_PER_TASK = 512 * 2**20
 _LEAST_BYTES_PER_TASK = 2**20
+_LEAST_PROBED_BYTES = 1_024
+_PROBED_ROWS = 32
+CHECKS = {"page_checksum_verification": True} if pa.cpp_version_info.major >= 15 else {}
 
 
 class _Span(NamedTuple):
@@ -83,7 +89,9 @@ def _tasks(uris: Sequence[str], parallelism: int) -> list[list[_Span]]:
         sizes = {path: os.path.getsize(path) for path in (unquote(urlparse(u).path) for u in uris)}
     except OSError:
         raise _Unreadable("this process cannot open the files") from None
-    total = sum(sizes.values())
+    sizes = {path: size for path, size in sizes.items() if size}  # Spark skips an empty file too
+    if not (total := sum(sizes.values())):
+        raise _Unreadable("the files are empty")
     count = parallelism * math.ceil(total / _BYTES_PER_TASK / parallelism)
     count = max(min(count, total // _LEAST_BYTES_PER_TASK), 1)
     share = total // count + 1
@@ -101,7 +109,7 @@ def _open(span: _Span, columns: Sequence[Column]) -> pq.ParquetFile:
     try:
         if os.path.getsize(span.path) != span.size:
             raise _Unreadable("an executor sees other files than the driver does")
-        file = pq.ParquetFile(span.path, buffer_size=2**16, pre_buffer=False)
+        file = pq.ParquetFile(span.path, buffer_size=2**16, pre_buffer=False, **CHECKS)
     except (OSError, pa.ArrowException):
         raise _Unreadable("pyarrow cannot open a file") from None
     stored = {field.name: field.type for field in file.schema_arrow}
@@ -123,15 +131,45 @@ def _open(span: _Span, columns: Sequence[Column]) -> pq.ParquetFile:
 
 def _read(span: _Span, scan: Scan) -> Iterator[pa.RecordBatch]:
     names = [column.name for column in scan.columns]
-    with _open(span, scan.columns) as file:
-        before = 0
-        for group in range(file.num_row_groups):
-            rows = file.metadata.row_group(group).num_rows
-            if rows and span.start <= (before + rows / 2) / file.metadata.num_rows < span.end:
-                for batch in file.iter_batches(scan.rows_per_chunk, [group], names, False):
+    try:
+        with _open(span, scan.columns) as file:
+            for group in _groups_in(span, file.metadata):
+                rows = min(scan.rows_per_chunk, _most_rows(file, group, scan.columns))
+                for batch in file.iter_batches(rows, [group], names, False):
                     arrays = [*map(batch.column, names), pa.nulls(batch.num_rows)]
                     yield pa.RecordBatch.from_arrays(arrays, [*names, ""])
-            before += rows
+    except OSError as error:
+        # Spark's reader may not check, so it must not be given the file instead.
+        if "checksum" in str(error):
+            raise PrepError(
+                f"{span.path} is damaged: a page does not match its checksum. Replace the file."
+            ) from None
+        raise
+
+
+def _groups_in(span: _Span, metadata: pq.FileMetaData) -> Iterator[int]:
+    before = 0
+    for group in range(metadata.num_row_groups):
+        rows = metadata.row_group(group).num_rows
+        if rows and span.start <= (before + rows / 2) / metadata.num_rows < span.end:
+            yield group
+        before += rows
+
+
+def _most_rows(file: pq.ParquetFile, group: int, columns: Sequence[Column]) -> int:
+    """How many rows of a group hold a chunk's worth of text."""
+    texts = {column.name for column in columns if column.type == types.STRING}
+    metadata = file.metadata.row_group(group)
+    stored = map(metadata.column, range(metadata.num_columns if texts else 0))
+    sizes = {
+        c.path_in_schema: c.total_uncompressed_size for c in stored if c.path_in_schema in texts
+    }
+    row_bytes = sum(sizes.values()) / metadata.num_rows
+    # The stored size counts a repeated value once, so the first rows are measured too.
+    if large := [name for name, size in sizes.items() if size > _LEAST_PROBED_BYTES]:
+        first = next(file.iter_batches(_PROBED_ROWS, [group], large, False))
+        row_bytes = max(row_bytes, first.nbytes / first.num_rows)
+    return max(int(BYTES_PER_CHUNK / max(row_bytes, 1)), 1)
 
 
 def _fold(numbers: Batches, scan: Scan, tasks: Sequence[Sequence[_Span]]) -> Batches:

@@ -12,7 +12,7 @@ import pyarrow as pa
 from prepspark.engines.base import Frame, Outputs
 from prepspark.errors import PrepError
 from prepspark.expr import types
-from prepspark.expr.chunk import Chunk, chunk_of, rows_per_chunk
+from prepspark.expr.chunk import Chunk, chunk_of, regrouped, rows_per_chunk
 from prepspark.expr.matrix import Layout
 from prepspark.expr.nodes import Column, Expr, columns_of
 from prepspark.stats.scan import Piece, Scan
@@ -35,6 +35,7 @@ def in_parallel(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
 
 class LocalFrame(Frame):
     length: int
+    can_change = False
 
     def column(self, name: str) -> pa.Array | pa.ChunkedArray:
         raise NotImplementedError
@@ -43,20 +44,21 @@ class LocalFrame(Frame):
         """A table of the user's kind, from arrays and from the `Column`s that pass through."""
         raise NotImplementedError
 
-    def _slices(self, columns: Sequence[Column], rows: int) -> list[pa.Table]:
+    def _read(self, columns: Sequence[Column]) -> pa.Table:
         # A column of nulls gives the table its length even if no column is read.
         arrays = [*(self.column(column.name) for column in columns), pa.nulls(self.length)]
-        table = pa.table(arrays, names=[str(at) for at in range(len(arrays))])
-        return [table.slice(start, rows) for start in range(0, max(self.length, 1), rows)]
+        return pa.table(arrays, names=[str(at) for at in range(len(arrays))])
 
     def _map(self, function: Callable[[Chunk], R], exprs: Sequence[Expr | None]) -> list[R]:
         needed = [expr for expr in exprs if expr is not None]
         columns = columns_of(needed)
-        slices = self._slices(columns, rows_per_chunk(max(len(columns), len(needed) // 8)))
+        whole, rows = self._read(columns), rows_per_chunk(len(columns), needed)
+        slices = list(regrouped(whole.to_batches(), rows)) or [whole]
         return in_parallel(lambda table: function(chunk_of(table, columns)), slices)
 
     def gather(self, scan: Scan, label: str) -> Iterable[Piece]:
-        tasks = self._slices(scan.columns, min(_ROWS_PER_TASK, 8 * scan.rows_per_chunk))
+        whole, rows = self._read(scan.columns), min(_ROWS_PER_TASK, 8 * scan.rows_per_chunk)
+        tasks = [whole.slice(start, rows) for start in range(0, self.length, rows)]
         folded = in_parallel(lambda table: list(scan.fold(table.to_batches())), tasks)
         pieces = (piece for task in folded for piece in task)
         return scan.reduce(sorted(pieces, key=lambda piece: piece[:2]))
@@ -109,15 +111,21 @@ class ArrowFrame(LocalFrame):
         super().__init__(table.column_names, [types.from_arrow(f.type) for f in table.schema])
         self._table = table
         self.length = table.num_rows
+        self.categories = [f.name for f in table.schema if pa.types.is_dictionary(f.type)]
 
     def column(self, name: str) -> pa.ChunkedArray:
-        return self._table[name]
+        values = self._table[name]
+        # Few of Arrow's functions take a string view.
+        return values.cast(types.STRING) if str(values.type) == "string_view" else values
 
     def assemble(self, outputs: Sequence[tuple[str, Any]], kept: pa.ChunkedArray | None) -> Any:
         def array(output: Any) -> pa.ChunkedArray:
             if not isinstance(output, Column):
                 return output
             values = self._table[output.name]
-            return values if kept is None else values.filter(kept)
+            if kept is None:
+                return values
+            remaining = self.column(output.name).filter(kept)
+            return remaining if remaining.type == values.type else remaining.cast(values.type)
 
         return pa.table([array(each) for _, each in outputs], names=[name for name, _ in outputs])

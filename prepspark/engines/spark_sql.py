@@ -88,7 +88,8 @@ def _table_of(session: SparkSession, join: Join) -> DataFrame:
         name: [literals.to_json(values[start : start + _KEYS_PER_ROW]) for start in starts]
         for name, values in join.columns.items()
     }
-    if int(session.version.split(".")[0]) >= 4:
+    # The client converts the table, and on Connect its version need not be the server's.
+    if hasattr(DataFrame, "toArrow"):
         frame = session.createDataFrame(pa.table(packed))
     else:
         schema = ", ".join(f"{name} string" for name in packed)

@@ -12,6 +12,9 @@ from prepspark.expr import types
 from prepspark.expr.nodes import Column, Expr, walk
 
 _CELLS_PER_CHUNK = 8_000_000
+BYTES_PER_CHUNK = 64 * 2**20
+# A chunk keeps the value of every node, but most are narrow, or shared with a column.
+_NODES_PER_CELL = 4
 
 
 class Chunk:
@@ -77,37 +80,54 @@ class Chunk:
 
 
 def _conform(values: pa.Array, dtype: pa.DataType) -> pa.Array:
-    if pa.types.is_dictionary(values.type):
-        values = values.dictionary_decode()
     return values if dtype == types.OPAQUE else types.cast(values, dtype)
 
 
-def rows_per_chunk(width: int) -> int:
+def rows_per_chunk(width: int, exprs: Iterable[Expr]) -> int:
     """Enough rows to hide the cost of a call, and few enough to bound a worker's memory."""
-    return max(1_000, min(131_072, _CELLS_PER_CHUNK // max(width, 1)))
+    width = max(width, len(walk(exprs)) // _NODES_PER_CELL, 1)
+    return max(1_000, min(131_072, _CELLS_PER_CHUNK // width))
 
 
 def regrouped(batches: Iterable[pa.RecordBatch], rows: int) -> Iterator[pa.Table]:
-    """The same rows, in tables of `rows` rows and a last shorter one."""
+    """The same rows, in tables of `rows` rows, or of fewer where those are long."""
     waiting: list[pa.RecordBatch] = []
-    count = 0
+    count = size = 0
     for batch in batches:
-        start = 0
-        while start < batch.num_rows:
-            waiting.append(batch.slice(start, rows - count))
-            start += waiting[-1].num_rows
-            count += waiting[-1].num_rows
-            if count == rows:
+        while batch.num_rows:
+            piece = batch.slice(0, rows - count)
+            while (added := decoded_bytes(piece)) > BYTES_PER_CHUNK and piece.num_rows > 1:
+                piece = piece.slice(0, piece.num_rows // 2)
+            waiting.append(piece)
+            batch, count, size = batch.slice(piece.num_rows), count + piece.num_rows, size + added
+            if count == rows or size + added > BYTES_PER_CHUNK:
                 yield pa.Table.from_batches(waiting)
-                waiting, count = [], 0
+                waiting, count, size = [], 0, 0
     if waiting:
         yield pa.Table.from_batches(waiting)
 
 
+def decoded_bytes(batch: pa.RecordBatch) -> int:
+    """About how many bytes of text a batch holds. Other values are bounded by their number."""
+
+    def size(values: pa.Array) -> int:
+        if pa.types.is_dictionary(values.type):
+            return size(values.dictionary) * len(values) // max(len(values.dictionary), 1)
+        return values.nbytes if values.type in (pa.string(), types.STRING) else 0
+
+    others = (at for at, dtype in enumerate(batch.schema.types) if not pa.types.is_primitive(dtype))
+    return sum(size(batch.column(at)) for at in others)
+
+
 def chunk_of(table: pa.Table, columns: Sequence[Column]) -> Chunk:
     """A chunk of a table whose first columns are `columns`, in order."""
-    arrays = (one_array(values) for values in table.columns)
-    return Chunk(dict(zip(columns, arrays, strict=False)), table.num_rows)
+    given = {}
+    for column, values in zip(columns, table.columns, strict=False):
+        if pa.types.is_dictionary(values.type):  # each part may have a dictionary of its own
+            parts = [_conform(part, column.type) for part in values.chunks]
+            values = pa.chunked_array(parts, None if parts else column.type)
+        given[column] = one_array(values)
+    return Chunk(given, table.num_rows)
 
 
 def one_array(values: pa.ChunkedArray) -> pa.Array:

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from prepspark.expr.nodes import Constant, Expr, Literal
-from prepspark.expr.text import join_text, map_distinct, text
+from prepspark.expr.text import join_text, text
 from prepspark.expr.types import CODE, STRING
 
 # Their product with a CRC fits a bigint.
@@ -69,7 +69,10 @@ class QuickHash(_Bucketed):
         return zlib.crc32(value.encode()) * _MULTIPLIER % _PRIME % self.buckets
 
     def arrow(self, *args: Any) -> pa.Array:
-        return map_distinct(self._bucket, args[0], CODE)
+        encoded = args[0].dictionary_encode()
+        values = encoded.dictionary.cast(pa.large_binary()).to_numpy(zero_copy_only=False)
+        checks = np.fromiter(map(zlib.crc32, values), np.int64, len(values))
+        return pa.array(checks * _MULTIPLIER % _PRIME % self.buckets, CODE).take(encoded.indices)
 
     def sql(self, *args: str) -> str:
         return f"CAST(crc32({args[0]}) * {_MULTIPLIER} % {_PRIME} % {self.buckets} AS int)"

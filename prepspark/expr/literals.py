@@ -41,7 +41,12 @@ def compact_json(values: list[Any]) -> str:
 
 def from_json(sql: str, dtype: pa.DataType) -> str:
     """SQL that unpacks what `to_json` packed."""
-    return f"CAST(from_json({sql}, 'array<string>') AS ARRAY<{sql_name(dtype)}>)"
+    return f"CAST({parsed_array(sql, 'string')} AS ARRAY<{sql_name(dtype)}>)"
+
+
+def parsed_array(sql: str, element: str) -> str:
+    # By default, text past one of the parser's limits would silently give null.
+    return f"from_json({sql}, 'array<{element}>', map('mode', 'FAILFAST'))"
 
 
 def python_list(values: pa.Array) -> list[Any]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,14 +12,19 @@ import pyarrow.compute as pc
 
 from prepspark.errors import MARK_END, MARK_START, PrepError
 from prepspark.expr import literals
+from prepspark.expr.key_index import KeyIndex
 from prepspark.expr.nodes import Constant, Expr, digest
 from prepspark.expr.sql_lookup import LONGEST_MAP, position_sql
 from prepspark.expr.text import label_of, text, text_array
 from prepspark.expr.types import CODE, count_true
 
+_MOST_SCANNED = 2**18
+
 
 class Position(Expr):
     """The index of a value among distinct `keys`; null if it is missing or not among them."""
+
+    _was_scanned = False
 
     def __init__(self, value: Expr, keys: pa.Array) -> None:
         self.keys = text_array(keys)
@@ -30,7 +36,20 @@ class Position(Expr):
         return position_sql(self.keys, args[0]) if len(self.keys) else literals.scalar(None, CODE)
 
     def arrow(self, *args: Any) -> pa.Array:
-        return positions(args[0], self.keys)
+        [values] = args
+        if len(self.keys) > max(4 * len(values), _MOST_SCANNED) and len(values):
+            # For one chunk, a scan of the keys costs less than an index of them.
+            if self._was_scanned:
+                return self._index.positions(values)
+            self._was_scanned = True
+        return positions(values, self.keys)
+
+    @cached_property
+    def _index(self) -> KeyIndex:
+        return KeyIndex(self.keys)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_index"}
 
     def python(self, constant: Constant, *args: str) -> str:
         indices = {key: index for index, key in enumerate(literals.python_list(self.keys))}
@@ -50,6 +69,8 @@ def positions(values: pa.Array, keys: pa.Array) -> pa.Array:
 
 class Take(Expr):
     """`values[position]`: what was learned for the key that a `Position` found."""
+
+    finite = True
 
     def __init__(self, position: Position, values: pa.Array) -> None:
         super().__init__(values.type, [position], digest(values))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import math
 from collections.abc import Callable, Container, Iterable, Sequence
 from typing import Any
 
@@ -24,6 +25,8 @@ class Expr:
     repeats_args = False
     # Whether the Arrow form needs a constant argument spread into an array.
     needs_arrays = True
+    # Whether it is sure never to be infinite.
+    finite = False
 
     def __init__(
         self, dtype: pa.DataType, args: Sequence[Expr] = (), *settings: object, known: bool = True
@@ -70,6 +73,7 @@ class Literal(Expr):
         super().__init__(dtype, (), value, known, known=known)
         self.value = value
         self.nullable = value is None
+        self.finite = value not in (math.inf, -math.inf)
 
     def sql(self, *args: str) -> str:
         return literals.scalar(self.value, self.type)
@@ -84,8 +88,8 @@ class Literal(Expr):
 class Pending(Expr):
     """Stands for an output that cannot be written down until its step is fitted."""
 
-    def __init__(self, source: Expr, dtype: pa.DataType) -> None:
-        super().__init__(dtype, [source], known=False)
+    def __init__(self, source: Expr, dtype: pa.DataType, *others: Expr) -> None:
+        super().__init__(dtype, [source, *others], known=False)
 
 
 def unlearned(dtype: pa.DataType = DOUBLE) -> Literal:

@@ -1,6 +1,7 @@
 """Arithmetic, comparison and choice.
 
-Conditions are never null: a comparison with a missing value is false.
+Conditions are never null: a comparison with a missing value is false. No result is NaN, which
+engines compare and sort differently: what is undefined is null.
 """
 
 from __future__ import annotations
@@ -8,6 +9,7 @@ from __future__ import annotations
 import math
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
+from ctypes import c_float
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,6 +33,16 @@ def _nan_to_null(values: pa.Array) -> pa.Array:
     return pc.if_else(is_nan, None, values) if types.count_true(is_nan) else values
 
 
+def _as_float(values: pa.Array) -> pa.Array:
+    return values.cast(types.FLOAT, safe=False).cast(DOUBLE)
+
+
+def _seven_digits(values: pa.Array) -> pa.Array:
+    encoded = values.dictionary_encode()
+    rounded = [float(format(value, ".6e")) for value in encoded.dictionary.to_pylist()]
+    return pa.array(rounded, DOUBLE).take(encoded.indices)
+
+
 def _comparison(symbol: str, compare: Callable[..., Any]) -> Op:
     return Op(
         f"coalesce({{0}} {symbol} {{1}}, false)",
@@ -42,6 +54,11 @@ def _comparison(symbol: str, compare: Callable[..., Any]) -> Op:
 
 _OPS = {
     "nan_to_null": Op("nanvl({0}, NULL)", _nan_to_null, "{0}"),
+    "defined": Op("nanvl({0}, NULL)", _nan_to_null, "{0} if {0} == {0} else None"),
+    "as_float": Op("double(float({0}))", _as_float, "c_float({0}).value"),
+    "seven_digits": Op(
+        "try_cast(format_string('%.6e', {0}) AS double)", _seven_digits, "float(format({0}, '.6e'))"
+    ),
     "add": Op("({0} + {1})", pc.add, "{0} + {1}"),
     "subtract": Op("({0} - {1})", pc.subtract, "{0} - {1}"),
     "multiply": Op("({0} * {1})", pc.multiply, "{0} * {1}"),
@@ -59,7 +76,7 @@ _OPS = {
     "choose": Op("IF({0}, {1}, {2})", pc.if_else, "{1} if {0} else {2}", False),
     "coalesce": Op("coalesce({0}, {1})", pc.coalesce, "{1} if {0} is None else {0}", False),
 }
-PYTHON_GLOBALS = {"sqrt": math.sqrt}
+PYTHON_GLOBALS = {"sqrt": math.sqrt, "c_float": c_float}
 
 
 class Apply(Expr):
@@ -73,6 +90,7 @@ class Apply(Expr):
         super().__init__(dtype, args, op)
         self.op = op
         self.null_in_null_out = _OPS[op].null_in_null_out
+        self.finite = op == "coalesce" and all(arg.finite for arg in args)
         if nullable is not None:
             self.nullable = nullable
 
@@ -171,7 +189,10 @@ def _arithmetic(op: str, neutral: float) -> Callable[[Expr, Expr | float], Expr]
         right = number(right)
         if isinstance(right, Literal) and right.value == neutral:
             return number(left)
-        return Apply(op, DOUBLE, number(left), right)
+        result = Apply(op, DOUBLE, number(left), right)
+        # NaN comes of two infinities, or of one times zero. No step divides by zero.
+        is_safe = right.finite and (op != "multiply" or getattr(right, "value", 0) != 0)
+        return result if is_safe else Apply("defined", DOUBLE, result, nullable=True)
 
     return build
 
@@ -180,6 +201,22 @@ add = _arithmetic("add", 0)
 subtract = _arithmetic("subtract", 0)
 multiply = _arithmetic("multiply", 1)
 divide = _arithmetic("divide", 1)
+
+
+def total(sizes: Sequence[Expr]) -> Expr:
+    """The sum of doubles that are never negative, so that it needs no test for NaN."""
+    return balanced(lambda left, right: Apply("add", DOUBLE, left, right), sizes)
+
+
+def as_float(value: Expr) -> Expr:
+    """A number rounded to the nearest float, as a double."""
+    return Apply("as_float", DOUBLE, number(value))
+
+
+def as_written(value: Expr) -> Expr:
+    """A float as the double of the decimal of up to seven digits that rounds to it, if any does."""
+    decimal = Apply("seven_digits", DOUBLE, number(value))
+    return choose(equal(as_float(decimal), value), decimal, number(value))
 
 
 def absolute(value: Expr) -> Expr:

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from prepspark.expr import literals
+from prepspark.expr.types import string_buffers
 
 LONGEST_MAP = 16
 _SLOTS_PER_KEY = 2
@@ -21,7 +22,8 @@ def position_sql(keys: pa.Array, value: str) -> str:
         pairs = (f"{literals.string(key)}, {index}" for index, key in enumerate(listed))
         return f"map({', '.join(pairs)})[{value}]"
 
-    # Most keys have a slot to themselves, which takes one comparison. The rest spill into maps.
+    # Most keys have a slot to themselves, which takes one comparison. The rest spill into lists.
+    # Maps would not do: Spark's JSON parser refuses a name past 50,000 characters.
     size = 1 << (_SLOTS_PER_KEY * len(listed) - 1).bit_length()
     owners: list[str | None] = [None] * size
     indices: list[int | None] = [None] * size
@@ -32,13 +34,16 @@ def position_sql(keys: pa.Array, value: str) -> str:
         else:
             spills[slot % len(spills)][listed[index]] = index
     owner, own = _hashed(owners, "string", value), _hashed(indices, "int", value)
-    return f"IF({owner} = {value}, {own}, {_hashed(spills, 'map<string,int>', value)}[{value}])"
+    spilled = _hashed([list(spill) for spill in spills], "array<string>", value)
+    # `array_position` counts from 1, and gives 0 for what is absent.
+    theirs = _hashed([[None, *spill.values()] for spill in spills], "array<int>", value)
+    return f"IF({owner} = {value}, {own}, {theirs}[array_position({spilled}, {value})])"
 
 
 def _hashed(table: list[Any], dtype: str, value: str) -> str:
     """The entry for `value` in a table whose length is a power of two."""
     packed = literals.string(literals.compact_json(table))
-    return f"from_json({packed}, 'array<{dtype}>')[hash({value}) & {len(table) - 1}]"
+    return f"{literals.parsed_array(packed, dtype)}[hash({value}) & {len(table) - 1}]"
 
 
 def spark_hashes(keys: pa.Array) -> np.ndarray:
@@ -46,8 +51,8 @@ def spark_hashes(keys: pa.Array) -> np.ndarray:
 
     It is Murmur3 with seed 42, except that the last few bytes are signed and each is a block.
     """
-    bounds = np.frombuffer(keys.buffers()[1], np.int64, len(keys) + 1, 8 * keys.offset)
-    data = np.frombuffer(keys.buffers()[2].to_pybytes() + bytes(3), np.int8)
+    bounds, unsigned = string_buffers(keys, padding=3)
+    data = unsigned.view(np.int8)
     words = np.ndarray(len(data) - 3, "<u4", data, strides=1)
     at, ends = bounds[:-1].copy(), bounds[1:]
     state = np.full(len(keys), 42, np.uint32)

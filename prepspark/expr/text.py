@@ -46,6 +46,14 @@ def text_of(value: Any) -> str:
     return re.sub(r"(\.\w+?)0*p\+?", r"\1p", value.hex()).replace("inf", "Infinity")
 
 
+def number_of(text: str) -> float:
+    """The number that `text_of` spells so."""
+    if "x" in text or "Infinity" in text:
+        return float.fromhex(text)
+    whole, _, units = text.partition("+")
+    return int(whole) + int(units or 0) / _UNITS
+
+
 def text_array(values: pa.Array) -> pa.Array:
     if pa.types.is_floating(values.type):
         return _float_text(values.to_numpy(zero_copy_only=False).astype(float, copy=False))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -11,6 +12,7 @@ BOOLEAN = pa.bool_()
 FLAG = pa.int8()
 CODE = pa.int32()
 LONG = pa.int64()
+FLOAT = pa.float32()
 DOUBLE = pa.float64()
 STRING = pa.large_string()
 DATE = pa.date32()
@@ -31,7 +33,7 @@ _SQL_NAMES = {
     pa.int16(): "smallint",
     CODE: "int",
     LONG: "bigint",
-    pa.float32(): "float",
+    FLOAT: "float",
     DOUBLE: "double",
     STRING: "string",
     DATE: "date",
@@ -98,9 +100,20 @@ def cast(values: pa.Array, dtype: pa.DataType) -> pa.Array:
     """Convert as Spark does: a long may round to a double, and a decimal rounds correctly."""
     if values.type == dtype:
         return values
+    if pa.types.is_dictionary(values.type):
+        # The dictionary first: it is shorter, and Arrow cannot `take` from a string view.
+        return cast(values.dictionary, dtype).take(values.indices)
     if pa.types.is_decimal(values.type) and pa.types.is_floating(dtype):
         values = values.cast(STRING)  # Arrow's direct cast can be one unit off in the last place
     return values.cast(dtype, safe=not (dtype == DOUBLE or pa.types.is_timestamp(dtype)))
+
+
+def string_buffers(strings: pa.Array, padding: int = 0) -> tuple[np.ndarray, np.ndarray]:
+    """Where each string starts and the last one ends, and their bytes, then `padding` zeros."""
+    _, offsets, data = strings.buffers()
+    bounds = np.frombuffer(offsets, np.int64, len(strings) + 1, 8 * strings.offset)
+    used = np.frombuffer(data or b"", np.uint8)[bounds[0] : bounds[-1]]
+    return bounds - bounds[0], np.pad(used, (0, padding)) if padding else used
 
 
 def count_true(mask: pa.Array) -> int:

@@ -13,6 +13,7 @@ from prepspark.expr.nodes import Expr, columns_of
 from prepspark.fitting.derive import derive
 from prepspark.fitting.progress import Progress
 from prepspark.stats.base import Ask, NotYet, RowCount, Statistic
+from prepspark.stats.checksum import Checksums, Sums
 from prepspark.stats.comoments import CoMoments, CoMomentValues
 from prepspark.stats.counts import Counts, CountValues
 from prepspark.stats.quantiles import INPUT_CHANGED
@@ -79,6 +80,7 @@ class Gatherer:
     def __init__(self, frame: Frame, task: str = "fit", derives: bool = True) -> None:
         self._frame, self._derives = frame, derives
         self._known: dict[Expr | None, _RowsKnown] = {}
+        self._sums: dict[Expr, Sums] = {}  # of each column, from the first pass that read it
         self._progress = Progress(task)
         self.passes: list[str] = []  # what each one gathered
         self.rows: int | None = None
@@ -108,12 +110,17 @@ class Gatherer:
             requests += [Request(statistic, rows) for statistic in known.to_gather()]
         requests = list(dict.fromkeys(requests))
         scan = Scan(requests, self._frame.parallelism)
+        checksums = Request(Checksums(tuple(scan.columns)))
+        if self._frame.can_change and scan.columns:
+            scan.requests.append(checksums)
         self.passes.append(_described(requests))
         with self._progress.of_pass(len(self.passes), self.passes[-1]) as label:
             values = scan.combine(self._frame.gather(scan, label))
 
         count = values.get(requests[0], 0)
-        if self.rows not in (None, count):
+        sums = values.get(checksums, {})
+        changed = (self._sums.setdefault(x, each).differs_from(each) for x, each in sums.items())
+        if self.rows not in (None, count) or any(changed):
             raise PrepError(INPUT_CHANGED)
         if not count:
             raise PrepError("The table has no rows. Check its source, and any filter on it.")

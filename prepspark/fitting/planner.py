@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import warnings
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 
@@ -13,33 +14,46 @@ from prepspark.stats.base import NotYet
 from prepspark.steps.base import Learned, Step
 from prepspark.steps.fitted import FittedStep
 
+_FRAMES_TO_THE_CALLER = 4  # of `Pipeline.fit`
+
 
 def fit_steps(
-    steps: Sequence[Step], table: Table, gatherer: Gatherer, looks_ahead: bool = True
-) -> list[FittedStep]:
+    steps: Sequence[Step],
+    table: Table,
+    gatherer: Gatherer,
+    looks_ahead: bool = True,
+    afterwards: Callable[[Table], object] = lambda table: None,
+) -> tuple[list[FittedStep], Table]:
+    """The fitted steps and their output. `afterwards` may fetch ahead too, on a guess at that."""
     fitted = []
     for at, step in enumerate(steps):
         with step.named_in_errors():
             fields = step.select(table)
-        ahead = partial(_look_ahead, step, fields, steps[at + 1 :], table, gatherer)
+        ahead = partial(_look_ahead, step, fields, steps[at + 1 :], table, gatherer, afterwards)
         work = partial(_fit, step, fields, table, gatherer)
         fitted.append(gatherer.run(work, ahead if looks_ahead else None))
+        if caution := step.caution(fitted[-1].learned):
+            warnings.warn(f"{step.name}: {caution}", stacklevel=_FRAMES_TO_THE_CALLER)
         table = fitted[-1].apply(table)
-    return fitted
+    return fitted, table
 
 
 def _fit(step: Step, fields: Sequence[Field], table: Table, gatherer: Gatherer) -> FittedStep:
     with step.named_in_errors():
         learned = step.learn(fields, table, gatherer.asker(table.rows)) if fields else Learned({})
-    return FittedStep(step, learned)
+    return FittedStep(step.in_order(), learned)
 
 
 def _look_ahead(
-    waiting: Step, fields: Sequence[Field], later: Sequence[Step], table: Table, gatherer: Gatherer
+    waiting: Step,
+    fields: Sequence[Field],
+    later: Sequence[Step],
+    table: Table,
+    gatherer: Gatherer,
+    afterwards: Callable[[Table], object],
 ) -> None:
     """Let the later steps ask too, on a guess at their input. A wrong guess only costs a pass."""
-    if later:
-        table = waiting.preview(fields, table)
+    table = waiting.preview(fields, table)
     for step in later:
         try:
             with step.named_in_errors():
@@ -55,3 +69,5 @@ def _look_ahead(
                 table = step.preview(fields, table)
             continue
         return
+    with suppress(NotYet):
+        afterwards(table)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -9,51 +10,32 @@ import numpy as np
 import pyarrow as pa
 
 from prepspark.columns.names import matched
-from prepspark.columns.table import FEATURE, Field, Table
+from prepspark.columns.table import FEATURE, expr_of
 from prepspark.engines import frame_of
 from prepspark.errors import PrepError, listed, suggestion
 from prepspark.expr import ops, types
+from prepspark.expr.hashes import QuickHash
 from prepspark.expr.lookup import Position
 from prepspark.expr.nodes import Column, Expr, Literal, columns_of
 from prepspark.fitting.gatherer import Gatherer
 from prepspark.model import Model
-from prepspark.serving.binding import bind, expr_of
-from prepspark.stats.base import Ask, RowCount, Statistic
-from prepspark.stats.bins import Bins
+from prepspark.report.baseline import BUCKETS, KINDS, baseline, by_bucket
+from prepspark.serving.binding import bind
+from prepspark.serving.precision import as_fitted, differs_in_precision
+from prepspark.stats.base import Statistic
 from prepspark.stats.counts import Counts, CountValues
 from prepspark.stats.moments import Moments
 
-_DECILES = tuple(level / 10 for level in range(1, 10))
-_TOP_VALUES = 20
+log = logging.getLogger("prepspark")
+
+__all__ = ["Drift", "baseline", "measure"]
+
 _LEAST_SHARE = 1e-4
 
 
 class Drift(NamedTuple):
     psi: float
     unknown_share: float
-
-
-def baseline(table: Table, ask: Ask) -> dict[str, Any]:
-    """Each raw feature's bins and their shares. The last bin is for missing values."""
-    kinds = ("number", "string", "boolean")
-    fields = [field for field in table.fields if field.role == FEATURE and field.kind in kinds]
-    rows, *seen = ask([RowCount(), *map(_summary, fields)])
-    columns = {}
-    for field, values in zip(fields, seen, strict=True):
-        if isinstance(values, CountValues):
-            top = values.only(values.commonest(_TOP_VALUES))
-            bins, counts = {"values": top.values}, np.append(top.counts, top.rest)
-        else:
-            bins, counts = {"edges": pa.array(values[0])}, values[1]
-        shares = np.append(counts, rows - counts.sum()) / rows
-        columns[field.name] = bins | {"shares": pa.array(shares)}
-    return columns
-
-
-def _summary(field: Field) -> Statistic:
-    if field.kind == "number":
-        return Bins(ops.number(field.expr), _DECILES)
-    return Counts(field.expr, approximate=True)
 
 
 def measure(model: Model, batch: Any, columns: Sequence[str] = ()) -> dict[str, Drift]:
@@ -64,15 +46,18 @@ def measure(model: Model, batch: Any, columns: Sequence[str] = ()) -> dict[str, 
             "This model has no drift baseline, which only the fit job stores. Fit it with that "
             "job, or remove `drift` from the config."
         )
+    used = {column.name for column in columns_of(map(expr_of, fitted.tables[-1].features))}
+    features = [f.name for f in fitted.tables[0].fields if f.role == FEATURE and f.kind in KINDS]
     for name in columns:
-        if name not in fitted.baseline:
+        if name not in features:
             raise PrepError(
                 f"drift.columns: {name!r} is not a number, string or boolean feature of the "
                 f"training data. {suggestion(name, fitted.baseline)}"
             )
+        if name not in fitted.baseline:
+            log.warning("The model drops %r, so it has no baseline to check that against.", name)
     bind(fitted, frame.schema, frame.has_values, training=False)  # for its errors
-    used = {column.name for column in columns_of(map(expr_of, fitted.tables[-1].features))}
-    names = list(columns) or [name for name in fitted.baseline if name in used]
+    names = [name for name in fitted.baseline if name in (columns or used)]
     found = matched(fitted.schema, frame.schema)
     if absent := [name for name in names if name not in found]:
         raise PrepError(f"drift.columns: the batch has no column {listed(absent)}.")
@@ -83,14 +68,21 @@ def measure(model: Model, batch: Any, columns: Sequence[str] = ()) -> dict[str, 
         inputs[name] = (
             Column(found[name], frame.schema[found[name]]) if fits else Literal(None, dtype)
         )
-    unknowns = [each for each in _unknowns(model, inputs) if each[0] in names]
-    wanted: list[Statistic] = [Counts(_bin(inputs[name], fitted.baseline[name])) for name in names]
+    matching = inputs | as_fitted(fitted, inputs)
+    unknowns = [each for each in _unknowns(model, matching) if each[0] in names]
+    wanted: list[Statistic] = []
+    for name in names:
+        bins = fitted.baseline[name]
+        if "edges" in bins:
+            wanted.append(Counts(_number_bin(inputs[name], fitted.schema[name], bins["edges"])))
+        else:
+            wanted.append(Counts(_category_bin(matching[name], bins)))
     wanted += [Moments(ops.number(condition)) for _, condition, _ in unknowns]
     gatherer = Gatherer(frame, "drift check")
     seen = gatherer.run(lambda: gatherer.asker()(wanted))
 
     drifts = {
-        name: Drift(_psi(fitted.baseline[name]["shares"].to_numpy(), counts), 0.0)
+        name: Drift(_psi(fitted.baseline[name], counts), 0.0)
         for name, counts in zip(names, seen, strict=False)
     }
     for (name, _, usual), share in zip(unknowns, seen[len(names) :], strict=True):
@@ -110,16 +102,33 @@ def _unknowns(model: Model, inputs: Mapping[str, Expr]) -> list[tuple[str, Expr,
     return found
 
 
-def _bin(value: Expr, bins: Mapping[str, pa.Array]) -> Expr:
-    if "edges" in bins:
-        return ops.Bucket(value, bins["edges"].to_pylist())
+def _number_bin(value: Expr, fitted: pa.DataType, saved: pa.Array) -> Expr:
+    edges = saved.to_numpy()
+    if not differs_in_precision(fitted, value.type):
+        return ops.Bucket(value, edges)
+    # Compare as floats. An edge is just above a training value, or on one that has its own bin.
+    is_on_value = np.isin(np.nextafter(edges, np.inf), edges)
+    with np.errstate(over="ignore"):
+        floats = edges.astype(np.float32).astype(float)
+    moved = np.where(is_on_value, floats, np.nextafter(floats, np.inf))
+    return ops.Bucket(ops.as_float(value), sorted(moved))
+
+
+def _category_bin(value: Expr, bins: Mapping[str, pa.Array]) -> Expr:
+    if "buckets" in bins:
+        return QuickHash(value, BUCKETS)
     rest = ops.only_where(ops.is_present(value), Literal(len(bins["values"]), types.CODE))
     return ops.coalesce(Position(value, bins["values"]), rest)
 
 
-def _psi(expected: np.ndarray, seen: CountValues) -> float:
+def _psi(bins: Mapping[str, pa.Array], seen: CountValues) -> float:
+    expected = bins["shares"].to_numpy()
     counts = np.zeros(len(expected))
-    counts[seen.values.to_numpy()], counts[-1] = seen.counts, seen.missing
+    counts[-1] = seen.missing
+    if "buckets" in bins:
+        counts[:-1] = by_bucket(seen, bins["buckets"])
+    else:
+        counts[seen.values.to_numpy()] = seen.counts
     actual = np.maximum(counts / counts.sum(), _LEAST_SHARE)
     expected = np.maximum(expected, _LEAST_SHARE)
     return float(((actual - expected) * np.log(actual / expected)).sum())

@@ -97,8 +97,8 @@ def compare_scalers(frame: Any, column: str, scalers: Sequence[Step] = ()) -> Sc
     for scaler in scalers or (StandardScaler(), MinMaxScaler(), RobustScaler()):
         if not isinstance(scaler, Affine):
             raise PrepError(f"{scaler!r} is not a scaler, such as prep.StandardScaler().")
-        [fitted] = fit_steps([replace(scaler, columns=column)], table, gatherer)
-        tables[repr(scaler).removesuffix("()")] = fitted.apply(table)
+        _, scaled = fit_steps([replace(scaler, columns=column)], table, gatherer)
+        tables[repr(scaler).removesuffix("()")] = scaled
     boxes = gatherer.run(
         lambda: NotYet.for_each(
             lambda each: five_numbers(each.plain[column].expr, gatherer.asker()), tables.values()

@@ -11,19 +11,16 @@ import numpy as np
 import pyarrow as pa
 
 from prepspark.columns.names import matched
-from prepspark.columns.table import FEATURE, Block, Entry, Field, Table, fields_of
+from prepspark.columns.table import FEATURE, Block, Entry, Field, Table, expr_of, fields_of
 from prepspark.errors import PrepError, listed, suggestion
 from prepspark.expr import ops, types
 from prepspark.expr.matrix import Layout, Part
 from prepspark.expr.nodes import Column, Expr, Literal, columns_of
 from prepspark.serving.fitted import Fitted
+from prepspark.serving.precision import as_fitted
 
 MOST_COLUMNS = 10_000
 EXTRA = "extra"
-
-
-def expr_of(entry: Entry) -> Expr:
-    return entry.code.expr if isinstance(entry, Block) else entry.expr
 
 
 def bind(
@@ -81,7 +78,14 @@ def _literal_type(dtype: pa.DataType) -> pa.DataType:
 def _replayed(fitted: Fitted, inputs: Mapping[str, Expr], training: bool) -> Table:
     if not training and all(x == Column(name, fitted.schema[name]) for name, x in inputs.items()):
         return fitted.tables[-1]
-    return fitted.replay(inputs, training)[-1]
+    table = fitted.replay(inputs, training)[-1]
+    if not (stand_ins := as_fitted(fitted, inputs)):
+        return table
+    matching = fitted.replay({**inputs, **stand_ins}, training)[-1]
+    # A column that only passes through stays as it arrived.
+    pairs = zip(table.entries, matching.entries, strict=True)
+    entries = (old if isinstance(expr_of(old), Column) else new for old, new in pairs)
+    return replace(matching, entries=tuple(entries))
 
 
 def _as_arrived(entry: Entry, unlike: set[str], arrived: Mapping[str, Column]) -> Entry:

@@ -13,6 +13,7 @@ from prepspark.errors import PrepError, listed, suggestion
 from prepspark.expr import ops, types
 from prepspark.expr.nodes import Column, Expr, walk
 from prepspark.serving.fitted import Fitted
+from prepspark.serving.precision import as_fitted
 
 
 def inverse_outputs(
@@ -48,7 +49,8 @@ def inverse_outputs(
     fields = {}  # by first origin, so that one-hot columns collapse into one place
     for name, dtype in schema.items():
         new_name, column = replaced.get(name, (name, Decoded(Column(name, dtype), (name,))))
-        fields[column.origins] = (name in replaced, new_name, column.expr)
+        expr = column.expr if column.inverted else Column(name, dtype)
+        fields[column.origins] = (name in replaced, new_name, expr)
     changed = pa.array([name for is_new, name, _ in fields.values() if is_new], types.STRING)
     others = pa.array([name for is_new, name, _ in fields.values() if not is_new], types.STRING)
     names = iter(distinct(changed, [others]).to_pylist())
@@ -59,9 +61,16 @@ def _undone(
     fitted: Fitted, schema: Mapping[str, pa.DataType], sources: Mapping[str, str]
 ) -> list[tuple[str, Decoded]]:
     """Undo the steps, where `sources` gives the frame's column for each of the model's outputs."""
-    columns = Decoding(
-        {output: Decoded(Column(name, schema[name]), (name,)) for output, name in sources.items()}
-    )
+    arrived: dict[str, Expr] = {out: Column(name, schema[name]) for out, name in sources.items()}
+    # A `by` column passes through, and must find its group as it did on the way there.
+    passed = {
+        field.source: output
+        for output, field in fitted.tables[-1].plain.items()
+        if output in sources and isinstance(field.expr, Column)
+    }
+    stand_ins = as_fitted(fitted, {source: arrived[out] for source, out in passed.items()})
+    arrived |= {passed[source]: expr for source, expr in stand_ins.items()}
+    columns = Decoding({out: Decoded(expr, (sources[out],)) for out, expr in arrived.items()})
     stages = zip(fitted.steps, fitted.tables, fitted.tables[1:], strict=False)
     for step, before, after in reversed(list(stages)):
         if step.learned.columns:

@@ -12,13 +12,18 @@ from prepspark.stats.base import ONE_GROUP, Budget, OfColumn
 from prepspark.stats.sketch import Sketch
 
 _POINTS = 512
+_LEAST_TIED_SHARE = 0.04
 # Where in a chunk its sample lies: once in each equal stretch, at random, so no cycle can bias it.
 _SAMPLED = (np.arange(4_096) + np.random.default_rng(0).random(4_096)) / 4_096
 
 
 @dataclass(frozen=True)
 class Bins(OfColumn):
-    """Edges near the quantiles at `levels`, and about how many values each bin holds."""
+    """Edges near the quantiles at `levels`, and about how many values each bin holds.
+
+    A value that many rows share has a bin of its own. Otherwise its rows could all change to
+    anything below it, and no bin would tell.
+    """
 
     levels: tuple[float, ...]
     label = "drift baseline"
@@ -44,7 +49,9 @@ class Bins(OfColumn):
         running = np.cumsum(state.weights)
         if not len(running):
             return np.zeros(0), np.zeros(1, np.int64)
-        ends = np.unique(np.searchsorted(running, np.array(self.levels) * running[-1]))
+        ends = state.values[np.searchsorted(running, np.array(self.levels) * running[-1])]
+        tied = state.values[state.weights >= max(_LEAST_TIED_SHARE * running[-1], 2)]
         # A bin holds its lower edge, so an edge just above a value keeps its ties below.
-        edges = np.nextafter(state.values[ends], np.inf)
-        return edges, np.diff(running[ends], prepend=0, append=running[-1])
+        edges = np.unique([*tied, *np.nextafter([*tied, *ends], np.inf)])
+        below = np.append(0, running)[np.searchsorted(state.values, edges)]
+        return edges, np.diff(below, prepend=0, append=running[-1])

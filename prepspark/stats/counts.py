@@ -17,6 +17,8 @@ from prepspark.stats.base import MOST_KEYS, Budget, OfColumn, outgrew, shards_of
 _SMALL = 200_000
 _MOST_APPROXIMATE = 30_000
 _UNSHARDED = -1
+# A longer value counts as several towards what a task may hold.
+_BYTES_PER_VALUE = 64
 
 
 @dataclass(frozen=True)
@@ -120,7 +122,7 @@ class Counts(OfColumn):
         return state
 
     def size(self, state: CountValues) -> int:
-        return len(state.values) + 1
+        return max(len(state.values), state.values.nbytes // _BYTES_PER_VALUE) + 1
 
     def split(self, state: CountValues, budget: Budget) -> Iterator[tuple[int, CountValues]]:
         # A cut needs all of a value's rows in one place. Otherwise the driver can add them up.

@@ -1,4 +1,4 @@
-"""The commonest value of each group; the smallest, where several are as common."""
+"""How often each value occurs in each group, and the commonest."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ class ModeValues(PerGroup):
 
 
 @dataclass(frozen=True)
-class _Tally:
+class Tally:
     """How often each value occurs in each of `size` groups."""
 
     size: int
@@ -29,23 +29,23 @@ class _Tally:
     values: pa.Array
     counts: np.ndarray
 
-    def summed(self) -> _Tally:
+    def summed(self) -> Tally:
         encoded = self.values.dictionary_encode()
         width = max(len(encoded.dictionary), 1)
         pairs = self.groups.astype(np.int64) * width + encoded.indices.to_numpy()
         pairs, inverse = np.unique(pairs, return_inverse=True)
         counts = np.bincount(inverse, self.counts, len(pairs)).astype(np.int64)
-        return _Tally(self.size, pairs // width, encoded.dictionary.take(pairs % width), counts)
+        return Tally(self.size, pairs // width, encoded.dictionary.take(pairs % width), counts)
 
-    def take(self, groups: np.ndarray) -> _Tally:
+    def take(self, groups: np.ndarray) -> Tally:
         renumbered = np.full(self.size, -1)
         renumbered[groups] = np.arange(len(groups))
         kept = np.flatnonzero(renumbered[self.groups] >= 0)
         ids = renumbered[self.groups[kept]]
-        return _Tally(len(groups), ids, self.values.take(kept), self.counts[kept])
+        return Tally(len(groups), ids, self.values.take(kept), self.counts[kept])
 
     @classmethod
-    def concat(cls, parts: Sequence[_Tally]) -> _Tally:
+    def concat(cls, parts: Sequence[Tally]) -> Tally:
         firsts = np.cumsum([0, *(part.size for part in parts)])
         return cls(
             int(firsts[-1]),
@@ -56,25 +56,32 @@ class _Tally:
 
 
 @dataclass(frozen=True)
-class GroupMode(Groupable):
-    """For use inside `Grouped`. A whole column's mode comes from `Counts`, which can shard."""
+class GroupCounts(Groupable):
+    """For use inside `Grouped`. A whole column has `Counts`, which can shard."""
 
-    label = "mode"
+    label = "counts"
 
-    def summarise(self, chunk: Chunk, groups: Groups, budget: Budget) -> _Tally:
+    def summarise(self, chunk: Chunk, groups: Groups, budget: Budget) -> Tally:
         values = chunk.array(self.column).cast(types.widest(self.column.type))
         if values.type == types.DOUBLE:
             values = pc.add(values, 0.0)  # -0.0 is 0.0
         ids = groups.ids[values.is_valid().to_numpy(zero_copy_only=False)]
-        return _Tally(groups.size, ids, values.drop_null(), np.ones(len(ids))).summed()
+        return Tally(groups.size, ids, values.drop_null(), np.ones(len(ids))).summed()
 
-    def pool(self, state: _Tally, groups: Groups, budget: Budget) -> _Tally:
-        return _Tally(groups.size, groups.ids[state.groups], state.values, state.counts).summed()
+    def pool(self, state: Tally, groups: Groups, budget: Budget) -> Tally:
+        return Tally(groups.size, groups.ids[state.groups], state.values, state.counts).summed()
 
-    def size(self, state: _Tally) -> int:
+    def size(self, state: Tally) -> int:
         return len(state.values)
 
-    def finish(self, state: _Tally, budget: Budget) -> ModeValues:
+
+@dataclass(frozen=True)
+class GroupMode(GroupCounts):
+    """The smallest value, where several are as common."""
+
+    label = "mode"
+
+    def finish(self, state: Tally, budget: Budget) -> ModeValues:
         table = pa.table({"group": state.groups, "count": state.counts, "value": state.values})
         table = table.sort_by([("count", "descending"), ("value", "ascending")])
         first = pc.index_in(np.arange(state.size), value_set=one_array(table["group"]))

@@ -27,6 +27,14 @@ class MomentValues(PerGroup):
         zeros = np.zeros(len(values))
         return cls(counts, values, zeros, zeros, values, values).pooled()
 
+    @classmethod
+    def of_flags(cls, count: np.ndarray, ones: np.ndarray) -> MomentValues:
+        """The moments of groups of `count` values, of which `ones` are 1 and the others 0."""
+        mean = ones / np.maximum(count, 1)
+        least = np.where(count > 0, ones == count, np.inf)
+        most = np.where(count > 0, ones > 0, -np.inf)
+        return cls(count, mean, np.zeros_like(mean), ones * (1 - mean), least, most)
+
     @property
     def mean(self) -> np.ndarray:
         return self.centre + self.residual

@@ -70,7 +70,7 @@ class Scan:
         inputs = dict.fromkeys(expr for each in requests for expr in each.statistic.inputs)
         filters = dict.fromkeys(each.rows for each in requests if each.rows is not None)
         self.columns = columns_of([*inputs, *filters])
-        self.rows_per_chunk = rows_per_chunk(max(len(inputs), len(self.columns)))
+        self.rows_per_chunk = rows_per_chunk(max(len(inputs), len(self.columns)), inputs)
         sharing = max(len(inputs), 1)
         self.budget = Budget(
             points=min(_POINTS_PER_PASS // sharing, 1_000_000),

@@ -62,7 +62,8 @@ class Affine(ByGroup):
 
     def preview(self, fields: Sequence[Field], table: Table) -> Table:
         if self.by:
-            return super().preview(fields, table)
+            pending = {f: self.pending(ops.number(f.expr), table) for f in fields}
+            return table.replacing({f.name: [self.output(f, x)] for f, x in pending.items()})
         return table.replacing({f.name: self._scaled(f, unlearned(), unlearned()) for f in fields})
 
     def invert(self, columns: Decoding, learned: Learned, before: Table, after: Table) -> Decoding:

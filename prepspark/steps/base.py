@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -21,12 +21,15 @@ from prepspark.expr.nodes import Expr, Pending
 from prepspark.expr.text import label_of
 from prepspark.options import parse_options
 from prepspark.stats.base import Ask
+from prepspark.steps.rounding import without_noise
 
 if TYPE_CHECKING:
     from prepspark.model import Model
 
 # What a step learned about one column: numbers, strings, Arrow arrays, and dicts of those.
 Values = dict[str, Any]
+# An optional entry of those: the size of the column's variation, which tells digits from noise.
+SPREAD = "spread"
 
 _NUMBERS_REMEDY = "Cast to a number, or encode first, for example with OneHotEncoder."
 _CATEGORIES_REMEDY = "Cast to a string or a date first."
@@ -105,7 +108,15 @@ class Step:
 
     def identity(self, learned: Learned) -> Any:
         """The learned values that decide the output, for the model's fingerprint."""
-        return [learned.columns, learned.shared]
+        columns = {}
+        for name, values in learned.columns.items():
+            others = {key: value for key, value in values.items() if key != SPREAD}
+            columns[name] = without_noise(others, values[SPREAD]) if SPREAD in values else values
+        return [columns, learned.shared]
+
+    def caution(self, learned: Learned) -> str | None:
+        """A warning, if what was learned falls short of what the options asked for."""
+        return None
 
     def summarise(self, values: Values) -> Values:
         return {name: plain(values[name]) for name in self.summary_columns}
@@ -126,6 +137,15 @@ class Step:
         """The options that differ from their defaults."""
         given = ((field, getattr(self, field.name)) for field in dataclasses.fields(self))
         return {field.name: value for field, value in given if value != field.default}
+
+    def in_order(self) -> Step:
+        """An equal step whose mappings are sorted, so that their order sways no fingerprint."""
+        mappings = {
+            name: dict(sorted(value.items()))
+            for name, value in self.options().items()
+            if isinstance(value, Mapping)
+        }
+        return dataclasses.replace(self, **mappings) if mappings else self
 
     @contextmanager
     def named_in_errors(self) -> Iterator[None]:
@@ -189,9 +209,15 @@ def for_columns(setting: Any, fields: Sequence[Field], name: str) -> list[Any]:
     return [setting.get(column) for column in picked]
 
 
+def is_collection(value: Any) -> bool:
+    return isinstance(value, Iterable) and not isinstance(value, (str, bytes))
+
+
 def typed(values: Sequence[Any], field: Field, name: str) -> pa.Array:
     """A user's values, which may be a config file's text, in the type of the field."""
     dtype = types.STRING if field.kind == "void" else field.expr.type
+    if nested := [value for value in values if is_collection(value)]:
+        raise PrepError(f"{name} for {field.name!r} holds {nested[0]!r}. Give single values.")
     labels = [None if value is None else label_of(value) for value in values]
     try:
         wide = dtype if pa.types.is_floating(dtype) else types.widest(dtype)

@@ -1,6 +1,6 @@
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,12 +8,13 @@ import numpy as np
 import pyarrow as pa
 
 from prepspark.columns.table import Field, Table
+from prepspark.errors import listed
 from prepspark.expr import ops
 from prepspark.options import ascending, integer, one_of, option, per_column, real
 from prepspark.stats.base import Ask, Statistic
 from prepspark.stats.moments import Moments
 from prepspark.stats.quantiles import Quantiles
-from prepspark.steps.base import Learned, Step, Values, for_columns, require_values
+from prepspark.steps.base import SPREAD, Learned, Step, Values, for_columns, require_values
 
 
 @dataclass(frozen=True, repr=False)
@@ -38,7 +39,21 @@ class KBinsDiscretizer(Step):
         seen = ask([self._needs(field) for field in unlisted])
         require_values(unlisted, seen)
         edges |= {f.name: self._edges(each) for f, each in zip(unlisted, seen, strict=True)}
-        return Learned({name: {"edges": pa.array(each, "double")} for name, each in edges.items()})
+        columns = {name: {"edges": pa.array(each, "double")} for name, each in edges.items()}
+        for field in unlisted:
+            columns[field.name][SPREAD] = float(np.ptp(edges[field.name]))
+        return Learned(columns)
+
+    def caution(self, learned: Learned) -> str | None:
+        given = self.edges if isinstance(self.edges, Mapping) else ()
+        bins = {name: len(values["edges"]) - 1 for name, values in learned.columns.items()}
+        few = [name for name, count in bins.items() if count < self.n_bins and name not in given]
+        if not few or isinstance(self.edges, tuple):
+            return None
+        return (
+            f"tied values leave fewer than {self.n_bins} bins in {listed(few)}; {few[0]!r} has "
+            f"{bins[few[0]]}. Lower n_bins, give `edges`, or try strategy='uniform'."
+        )
 
     def _needs(self, field: Field) -> Statistic:
         if self.strategy == "uniform":

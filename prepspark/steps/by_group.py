@@ -14,12 +14,14 @@ from prepspark.columns.table import TARGET, Field, Table
 from prepspark.errors import PrepError, listed
 from prepspark.expr import ops, types
 from prepspark.expr.lookup import Position, Take
-from prepspark.expr.nodes import Expr, Literal
+from prepspark.expr.nodes import Expr, Literal, Pending
 from prepspark.expr.text import GroupKey
 from prepspark.options import option
 from prepspark.stats.base import MOST_KEYS, Ask, Statistic
 from prepspark.stats.grouped import Grouped
-from prepspark.steps.base import Learned, Step, Values, require_kinds, require_values
+from prepspark.stats.moments import MomentValues
+from prepspark.stats.quantiles import QuantileValues
+from prepspark.steps.base import SPREAD, Learned, Step, Values, require_kinds, require_values
 
 
 @dataclass(frozen=True, repr=False)
@@ -59,6 +61,8 @@ class ByGroup(Step):
             field.name: {name: _first(values) for name, values in self.measure(overall).items()}
             for field, overall in zip(fields, seen, strict=False)
         }
+        for field, overall in zip(fields, seen, strict=False):
+            columns[field.name][SPREAD] = _spread(field, overall)
         if not self.by:
             return Learned(columns)
         if seen[-1].too_many:
@@ -82,6 +86,11 @@ class ByGroup(Step):
         """Each row's place among the learned groups."""
         return Position(GroupKey(by), learned.shared["groups"]) if learned.shared else None
 
+    def pending(self, value: Expr, table: Table) -> Pending:
+        """Stands for what the step will make of a value, and of a lookup of its group."""
+        key = GroupKey([field.expr for field in table.get(self.by)])
+        return Pending(value, value.type, Position(key, pa.array([], types.STRING)))
+
     @staticmethod
     def parameter(overall: Literal, groups: pa.Array | None, position: Position | None) -> Expr:
         """A learned value for each row: its group's, or else the overall one."""
@@ -92,6 +101,14 @@ class ByGroup(Step):
 
 def of_groups(values: Values, name: str) -> pa.Array | None:
     return values.get("groups", {}).get(name)
+
+
+def _spread(field: Field, seen: Any) -> float:
+    if isinstance(seen, MomentValues):
+        return float(np.sqrt(seen.variance()[0]))
+    spread = float(np.ptp(seen.quantiles)) if isinstance(seen, QuantileValues) else 0.0
+    # A median alone has none. It is exact unless an earlier step has scaled the column, to about 1.
+    return spread or float(bool(field.steps))
 
 
 def _first(values: Any) -> Any:

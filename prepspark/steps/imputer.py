@@ -13,7 +13,7 @@ from prepspark.columns.table import TARGET, Field, Table
 from prepspark.errors import PrepError
 from prepspark.expr import ops, types
 from prepspark.expr.lookup import Position
-from prepspark.expr.nodes import Expr, Literal, Pending, unlearned
+from prepspark.expr.nodes import Expr, Literal, unlearned
 from prepspark.options import boolean, one_of, option, per_column, real
 from prepspark.stats.base import Ask, NotYet, Statistic
 from prepspark.stats.counts import Counts, CountValues
@@ -94,7 +94,7 @@ class Imputer(ByGroup):
                 continue
             values = learned.columns[field.name]
             filled = self._filled(field.expr, values, position)
-            outputs[field.name] = [field.after(self.name, filled, is_code=field.is_code)]
+            outputs[field.name] = [replace(field, expr=filled, steps=(*field.steps, self.name))]
             if values.get("indicator"):
                 name = f"{field.name}_missing"
                 outputs[field.name].append(field.after(self.name, _indicator(field), name, True))
@@ -122,7 +122,7 @@ class Imputer(ByGroup):
         for field in fields:
             keeps_type = self.strategy in ("most_frequent", "constant")
             value = ops.clean(field.expr) if keeps_type else ops.number(field.expr)
-            fill = Pending(value, value.type) if self.by else unlearned(value.type)
+            fill = self.pending(value, table) if self.by else unlearned(value.type)
             outputs[field.name] = [replace(field, expr=ops.coalesce(value, fill))]
         known = table.names_known and not self.add_indicator
         return replace(table.replacing(outputs), names_known=known)

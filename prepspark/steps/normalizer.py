@@ -19,10 +19,10 @@ class Normalizer(Step):
         fields = table.get(learned.columns)
         values = [ops.coalesce(ops.number(field.expr), Literal(0)) for field in fields]
         if self.norm == "l2":
-            norm = ops.sqrt(ops.balanced(ops.add, [ops.square(x) for x in values]))
+            norm = ops.sqrt(ops.total([ops.square(x) for x in values]))
         else:
-            combine = ops.add if self.norm == "l1" else ops.greatest
-            norm = ops.balanced(combine, [ops.absolute(x) for x in values])
+            sizes = [ops.absolute(x) for x in values]
+            norm = ops.total(sizes) if self.norm == "l1" else ops.balanced(ops.greatest, sizes)
         divisor = ops.choose(ops.equal(norm, 0), Literal(1), norm)
         return table.replacing(
             {f.name: [self.output(f, ops.divide(f.expr, divisor))] for f in fields}

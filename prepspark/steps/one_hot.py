@@ -71,8 +71,8 @@ class OneHotEncoder(Vocabulary):
     def _decode(self, flags: dict[int, Decoded], complete: bool, values: Values) -> Decoded:
         # Anything but 0 or 1 counts as two hot columns, which tell nothing.
         bits = {slot: _bit(flag.expr) for slot, flag in flags.items()}
-        hot = ops.balanced(ops.add, list(bits.values()))
-        code = ops.balanced(ops.add, [ops.multiply(bit, slot) for slot, bit in bits.items()])
+        hot = ops.total(list(bits.values()))
+        code = ops.total([ops.multiply(bit, slot) for slot, bit in bits.items()])
         # All zeros mean the dropped category, whose code is 0, unless they can mean an unknown one.
         zeros_tell = complete and self._drops_first(values) and self.handle_unknown != "ignore"
         code = ops.only_where(ops.less(hot, 2) if zeros_tell else ops.equal(hot, 1), code)

@@ -15,7 +15,8 @@ from prepspark.options import one_of, option, real
 from prepspark.stats.base import Ask
 from prepspark.stats.moments import Moments
 from prepspark.stats.quantiles import Quantiles
-from prepspark.steps.base import Learned, Step, Values, require_values
+from prepspark.steps.base import SPREAD, Learned, Step, Values, require_values
+from prepspark.steps.rounding import deviation, distance
 
 
 @dataclass(frozen=True, repr=False)
@@ -62,9 +63,13 @@ class OutlierFilter(Step):
         columns = {}
         for field, each in zip(fields, seen, strict=True):
             low, high = each.quantiles[0] if by_quartiles else (each.mean[0], each.mean[0])
-            spread = high - low if by_quartiles else math.sqrt(each.variance()[0])
+            spread = float(distance(low, high) if by_quartiles else deviation(each)[0])
             reach = threshold * spread if spread else math.inf
-            columns[field.name] = {"lower": float(low - reach), "upper": float(high + reach)}
+            columns[field.name] = {
+                "lower": float(low - reach),
+                "upper": float(high + reach),
+                SPREAD: spread,
+            }
         return Learned(columns)
 
     def apply(self, table: Table, learned: Learned) -> Table:

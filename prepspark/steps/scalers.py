@@ -15,6 +15,7 @@ from prepspark.stats.base import Statistic
 from prepspark.stats.moments import MomentValues
 from prepspark.stats.quantiles import Quantiles, QuantileValues
 from prepspark.steps.affine import Affine
+from prepspark.steps.rounding import deviation, distance
 
 
 @dataclass(frozen=True, repr=False)
@@ -32,8 +33,8 @@ class StandardScaler(Affine):
         return "mean" if self.with_mean else None
 
     def measure(self, seen: MomentValues) -> dict[str, Any]:
-        deviation = np.sqrt(seen.variance(self.ddof))
-        return {"mean": seen.mean, "scale": deviation if self.with_std else np.ones_like(deviation)}
+        scale = deviation(seen, self.ddof) if self.with_std else np.ones_like(seen.mean)
+        return {"mean": seen.mean, "scale": scale}
 
 
 @dataclass(frozen=True, repr=False)
@@ -52,7 +53,7 @@ class MinMaxScaler(Affine):
 
     def measure(self, seen: MomentValues) -> dict[str, Any]:
         low, high = seen.minimum, seen.maximum
-        return {"data_min": low, "data_max": high, "data_range": high - low}
+        return {"data_min": low, "data_max": high, "data_range": distance(low, high)}
 
     def onto_range(self, scaled: Expr) -> Expr:
         low, high = self.feature_range
@@ -72,7 +73,7 @@ class MaxAbsScaler(Affine):
     summary_columns = ("max_abs",)
 
     def measure(self, seen: MomentValues) -> dict[str, Any]:
-        return {"max_abs": np.maximum(np.abs(seen.minimum), np.abs(seen.maximum))}
+        return {"max_abs": distance(0, np.maximum(np.abs(seen.minimum), np.abs(seen.maximum)))}
 
 
 @dataclass(frozen=True, repr=False)
@@ -98,5 +99,5 @@ class RobustScaler(Affine):
         low, median, high = seen.quantiles.T
         return {
             "center": median if self.with_centering else np.zeros_like(median),
-            "scale": high - low if self.with_scaling else np.ones_like(median),
+            "scale": distance(low, high) if self.with_scaling else np.ones_like(median),
         }

@@ -1,6 +1,6 @@
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -17,11 +17,12 @@ from prepspark.expr.lookup import Position, Take
 from prepspark.expr.nodes import Expr, Literal
 from prepspark.expr.text import GroupKey, label_array
 from prepspark.options import integer, option, real
-from prepspark.stats.base import Ask, Groups, NotYet
+from prepspark.stats.base import Ask, Groupable, Groups, NotYet
 from prepspark.stats.grouped import Grouped
+from prepspark.stats.mode import GroupCounts, Tally
 from prepspark.stats.moments import Moments, MomentValues
 from prepspark.steps import target as targets
-from prepspark.steps.base import Learned, Step, Values, require_finite
+from prepspark.steps.base import SPREAD, Learned, Step, Values, require_finite
 from prepspark.steps.vocabulary import is_unknown, require_few_enough
 
 
@@ -59,21 +60,24 @@ class TargetEncoder(Step):
     def learn(self, fields: Sequence[Field], table: Table, ask: Ask) -> Learned:
         target = targets.required_target(table)
 
-        def by_category_and_fold(outcomes: Sequence[Expr]) -> list[Any]:
-            folds = [ops.equal(self._fold(table), fold) for fold in range(self.cv)]
-            parts = tuple(Moments(ops.only_where(fold, y)) for y in outcomes for fold in folds)
+        def by_category(*parts: Groupable) -> list[Any]:
             return ask([Grouped(GroupKey([field.expr]), parts) for field in fields])
 
+        fold = self._fold(table)
         origin, unit, labels = 0.0, 1.0, [None]
         if target.kind in types.NUMBERS:
+            outcome = ops.number(target.expr)
+            parts = [Moments(ops.only_where(ops.equal(fold, at), outcome)) for at in range(self.cv)]
             # Two numbers count as 0 and 1. That is linear, so it need not wait for another pass.
             classes, seen = NotYet.together(
                 lambda: targets.classes_of(target, ask),
-                lambda: by_category_and_fold([ops.number(target.expr)]),
+                lambda: by_category(*parts),
             )
             if classes is not None and len(classes) == 2:
                 low, high = types.cast(classes, types.DOUBLE).to_pylist()
                 origin, unit = low, high - low
+            require_finite([target], [MomentValues.concat(seen[0].parts)])
+            outcomes: Iterable[Any] = ([groups.parts] for groups in seen)
         else:
             classes = targets.classes_of(target, ask)
             if classes is None:
@@ -83,22 +87,40 @@ class TargetEncoder(Step):
                 )
             encoded = range(len(classes)) if len(classes) > 2 else [1]
             labels = label_array(classes).to_pylist() if len(classes) > 2 else [None]
-            seen = by_category_and_fold([targets.is_class(target, classes, at) for at in encoded])
+            # Only the pairs of a class and a fold that occur are counted. Most do not.
+            cell = ops.total(
+                [ops.number(fold), ops.multiply(Position(target.expr, classes), self.cv)]
+            )
+            seen = by_category(GroupCounts(cell))
+            outcomes = (self._class_moments(groups.parts[0], encoded) for groups in seen)
 
         require_few_enough(fields, seen)
-        require_finite([target], [MomentValues.concat(seen[0].parts)])
         columns = {}
-        for field, groups in zip(fields, seen, strict=True):
-            outputs = [
-                {"class": label} | self._encodings(groups.parts[at : at + self.cv], origin, unit)
-                for label, at in zip(labels, range(0, len(groups.parts), self.cv), strict=True)
+        for field, groups, of_field in zip(fields, seen, outcomes, strict=True):
+            outputs: list[Values] = [
+                {"class": label} | self._encodings(folds, origin, unit)
+                for label, folds in zip(labels, of_field, strict=True)
             ]
             columns[field.name] = {
                 "categories": groups.keys,
                 "n_categories": len(groups.keys),
                 "outputs": outputs,
+                SPREAD: max(output.pop(SPREAD) for output in outputs),
             }
         return Learned(columns)
+
+    def _class_moments(self, tally: Tally, classes: Iterable[int]) -> Iterator[list[MomentValues]]:
+        """For each class and fold, each category's moments of 1 for that class and 0 otherwise."""
+        class_of, fold_of = np.divmod(tally.values.to_numpy().astype(np.intp), self.cv)
+        cells = fold_of * tally.size + tally.groups
+
+        def rows(chosen: Any) -> np.ndarray:
+            counts = np.bincount(cells[chosen], tally.counts[chosen], self.cv * tally.size)
+            return counts.reshape(self.cv, tally.size)
+
+        totals = rows(slice(None))
+        for index in classes:
+            yield list(map(MomentValues.of_flags, totals, rows(class_of == index)))
 
     def _encodings(self, folds: list[MomentValues], origin: float, unit: float) -> Values:
         """Encodings and priors: for the training rows of each fold, and last for new rows."""
@@ -123,7 +145,8 @@ class TargetEncoder(Step):
             encoding = weight * seen.mean + (1 - weight) * overall.mean
             encodings.append(pa.array((encoding - origin) / unit))
             priors.append(float((overall.mean[0] - origin) / unit))
-        return {"encodings": encodings, "priors": priors}
+        spread = float(np.sqrt(overall.variance()[0]) / unit)
+        return {"encodings": encodings, "priors": priors, SPREAD: spread}
 
     def apply(self, table: Table, learned: Learned) -> Table:
         outputs: dict[str, list[Field]] = {}

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from prepspark.columns.selectors import Names, Selector, categorical
 from prepspark.columns.table import Field, Table
-from prepspark.errors import PrepError, listed
+from prepspark.errors import PrepError, counted, listed
 from prepspark.expr import ops, types
 from prepspark.expr.lookup import Position, Required, Take, positions
 from prepspark.expr.nodes import Expr, Literal
@@ -21,7 +21,15 @@ from prepspark.expr.text import label_array, text_array
 from prepspark.options import integer, one_of, option, per_column, real, sequence
 from prepspark.stats.base import MOST_KEYS, Ask
 from prepspark.stats.counts import Counts, CountValues
-from prepspark.steps.base import Learned, Step, Values, for_columns, require_values, typed
+from prepspark.steps.base import (
+    Learned,
+    Step,
+    Values,
+    for_columns,
+    is_collection,
+    require_values,
+    typed,
+)
 
 _UNKNOWN_REMEDY = "Set handle_unknown to 'ignore' or 'infrequent', or fit on data that has it."
 
@@ -29,6 +37,17 @@ _UNKNOWN_REMEDY = "Set handle_unknown to 'ignore' or 'infrequent', or fit on dat
 def _count_or_share(value: Any) -> float:
     number = real(0, strict=True)(value)
     return number if number < 1 else integer(1, 2**62)(value)
+
+
+def _categories(value: Any) -> Any:
+    """One list, a mapping from column to list, or as in scikit-learn "auto" or a list of lists."""
+    if isinstance(value, Mapping):
+        return per_column(sequence)(value)
+    if isinstance(value, str) and value == "auto":
+        return None
+    values = sequence(value)
+    is_nested = all(is_collection(each) and not isinstance(each, Mapping) for each in values)
+    return tuple(map(sequence, values)) if is_nested else values
 
 
 def require_few_enough(fields: Sequence[Field], seen: Sequence[Any], remedy: str = "") -> None:
@@ -51,7 +70,7 @@ def lookup_keys(field: Field, values: pa.Array) -> pa.Array:
 
 @dataclass(frozen=True, repr=False)
 class Vocabulary(Step):
-    categories: Any = option(None, per_column(sequence))
+    categories: Any = option(None, _categories)
     min_frequency: float | None = option(None, _count_or_share)
     max_categories: int | None = option(None, integer(1))
     handle_unknown: str = option("error", one_of("error", "ignore", "infrequent"))
@@ -71,7 +90,7 @@ class Vocabulary(Step):
         return frequent.values
 
     def learn(self, fields: Sequence[Field], table: Table, ask: Ask) -> Learned:
-        lists = for_columns(self.categories, fields, "categories")
+        lists = for_columns(self._by_name(fields), fields, "categories")
         seen = ask([self._counts(f, given) for f, given in zip(fields, lists, strict=True)])
         unlisted = [at for at, given in enumerate(lists) if given is None]
         require_values([fields[at] for at in unlisted], [seen[at] for at in unlisted])
@@ -82,6 +101,19 @@ class Vocabulary(Step):
                 for field, counts, given in zip(fields, seen, lists, strict=True)
             }
         )
+
+    def _by_name(self, fields: Sequence[Field]) -> Any:
+        """`categories`, with a list of lists matched to the columns in the order given."""
+        lists = self.categories
+        if not isinstance(lists, tuple) or not lists or not all(type(x) is tuple for x in lists):
+            return lists
+        names = self.columns.names if isinstance(self.columns, Names) else [f.name for f in fields]
+        if len(lists) != len(names):
+            raise PrepError(
+                f"categories has {counted(len(lists), 'list')} for {counted(len(names), 'column')}"
+                f", {listed(names)}. Give one for each, or a mapping from column to list."
+            )
+        return dict(zip(names, lists, strict=True))
 
     def _counts(self, field: Field, given: Any) -> Counts:
         value, least = ops.clean(field.expr), self.min_frequency or 1
