@@ -18,7 +18,7 @@ from typing import Any, NoReturn
 
 from prepspark import __version__
 from prepspark.errors import DriftError, PrepError
-from prepspark.jobs.config.schema import NEEDS, load_config, parse_config
+from prepspark.jobs.config.schema import NEEDS, parse_config
 from prepspark.jobs.config.secrets import Secrets, without_embedded_secrets
 from prepspark.jobs.config.text import split_assignment
 from prepspark.jobs.failures import mendable
@@ -115,7 +115,7 @@ def _as_json(summary: Any, seconds: float) -> str:
 
 
 def _checked(path: str, overrides: Sequence[str]) -> str:
-    config = load_config(path, overrides)
+    config = find_config(path, overrides, "check", ExitStack())
     jobs = [job for job, keys in NEEDS.items() if set(keys) <= set(config.given)]
     if not jobs:
         config.require(max(NEEDS.values(), key=lambda keys: len(set(keys) & set(config.given))))

@@ -108,11 +108,11 @@ class Model:
         return describe.explanation(self._fitted, self.fingerprint)
 
     def to_files(self) -> dict[str, bytes]:
-        """What `save` writes, by file name."""
+        """The parts of the file that `save` writes, by name."""
         return saved.to_files(self._fitted, self.fingerprint)
 
     def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
-        """Write the model to a local folder, or to any that the active Spark session reaches."""
+        """Write the model, in one step, to a folder or a URI. A Spark session lends its keys."""
         models.save(os.fspath(path), self.to_files(), overwrite)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -136,5 +136,5 @@ def from_files(files: Mapping[str, bytes], origin: str = "memory") -> Model:
 
 
 def load(path: str | os.PathLike[str]) -> Model:
-    """Read a saved model. A local one needs neither Spark nor Java."""
+    """Read a saved model. It needs no Spark, and writes nothing."""
     return from_files(models.load(os.fspath(path)), os.fspath(path))

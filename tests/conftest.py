@@ -15,6 +15,13 @@ pytest_plugins = ["tests.job_fixtures"]
 
 ROOT = Path(__file__).parent.parent
 DATA = ROOT / "examples" / "data"
+QUIET_AND_QUICK = {
+    "spark.log.level": "OFF",
+    "spark.ui.enabled": "false",
+    "spark.ui.showConsoleProgress": "false",
+    # On small tables, Java's optimising compiler takes more time than it saves.
+    "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=400m",
+}
 
 os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
 os.environ["PYSPARK_PYTHON"] = sys.executable
@@ -43,14 +50,11 @@ def spark(request, tmp_path_factory, mount):
         "spark.connect.grpc.binding.address": "127.0.0.1",
         "spark.driver.memory": "2g",
         "spark.hadoop.fs.viewfs.mounttable.test.link./data": mount.as_uri(),
-        "spark.log.level": "OFF",
         "spark.sql.session.timeZone": "UTC",
         "spark.sql.shuffle.partitions": "4",
         "spark.sql.warehouse.dir": str(tmp_path_factory.mktemp("warehouse")),
-        "spark.ui.enabled": "false",
-        "spark.ui.showConsoleProgress": "false",
     }
-    session = builder.config(map=configuration).getOrCreate()
+    session = builder.config(map=QUIET_AND_QUICK | configuration).getOrCreate()
     yield session
     session.stop()
 

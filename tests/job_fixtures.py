@@ -70,3 +70,9 @@ def commands(tmp_path, capsys):
 @pytest.fixture
 def jobs(spark, commands):
     return commands
+
+
+def snapshot(folder):
+    """The bytes of every file under a folder, but for the config."""
+    files = (path for path in folder.rglob("*") if path.is_file() and path.name != "job.yaml")
+    return {path: path.read_bytes() for path in files}

@@ -9,7 +9,6 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import yaml
-from chispa import assert_df_equality
 
 import prepspark as prep
 from tests.conftest import DATA, ROOT
@@ -250,24 +249,3 @@ class TestDirectRead:
     def test_storage_that_only_spark_reaches(self, jobs, config, table, mount):
         pq.write_table(table[:900], mount / "direct.parquet")
         self.check(jobs, config, "viewfs://test/data/direct.parquet", table[:900], "spark")
-
-
-def test_tables_in_and_out(jobs, spark, config):
-    to_spark(spark, ROWS).write.saveAsTable("raw_rows")
-    config |= {"input": {"table": "raw_rows"}, "output": {"table": "default.prepared"}}
-    assert "overlaps the input" in jobs.fail("fit", config, "output.table=default.RAW_ROWS")
-    jobs.run("fit", config, "input.where=id < 3")
-    jobs.run("fit", config)
-    expected = prep.load(config["model"]).transform(spark.table("raw_rows"))
-    assert_df_equality(
-        spark.table("prepared"), expected, ignore_row_order=True, ignore_nullable=True
-    )
-    assert "the output of a fit job" in jobs.fail("transform", config)
-
-    config["output"] = {"table": "daily", "partition_by": ["day"]}
-    jobs.run("transform", config)
-    assert spark.table("daily").count() == 4
-    jobs.run("transform", config, "input.where=id = 3")
-    assert "unknown category" in jobs.fail("transform", config, "input.derive.s='new'")
-    assert columns(spark.table("daily"), order="id")["id"] == [1, 2, 3]
-    assert not [table for table in spark.catalog.listTables() if "prepspark" in table.name]

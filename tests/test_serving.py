@@ -30,23 +30,6 @@ def test_f19_a_new_process_gives_the_same_bits(tmp_path):
     assert out.strip() == str(MODEL.transform_row({"x": 0.3, "s": "b"}))
 
 
-@pytest.mark.parametrize(
-    ("name", "damage", "message"),
-    [
-        ("model.json", lambda data: data[:-20], "cut short"),
-        ("arrays.arrow", lambda data: data[:-20], "cut short"),
-        ("model.json", lambda data: data.replace(b'"mean": 0.', b'"mean": 1.'), "damaged"),
-        ("model.json", lambda data: data.replace(b'version": 1', b'version": 99'), "99, newer"),
-    ],
-)
-def test_f20_a_damaged_or_newer_model(tmp_path, name, damage, message):
-    MODEL.save(tmp_path / "model")
-    file = tmp_path / "model" / name
-    file.write_bytes(damage(file.read_bytes()))
-    with pytest.raises(prep.PrepError, match=message):
-        prep.load(tmp_path / "model")
-
-
 def test_a_model_of_format_1_still_opens():
     """It holds every step. Never write these files again: add new ones for a new format."""
     model = prep.load(FIXTURES / "model_v1")

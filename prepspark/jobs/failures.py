@@ -35,6 +35,16 @@ _CAUSES = {
     ),
     r"\[UNSUPPORTED_DATA_TYPE_FOR_DATASOURCE\].*": "Choose another output.format, such as parquet.",
     r"\[SCHEMA_NOT_FOUND\].*?cannot be found\.": "Create the schema first.",
+    r"\[REQUIRES_SINGLE_PART_NAMESPACE\].*": "Check the catalog's name, and that Spark has it.",
+    r"\[LOCATION_ALREADY_EXISTS\].*?already exists": "Move that folder away, or use another name.",
+    r"Namespace does not exist: \S+": "Create it first.",
+    r"\b(NoSuchBucket|UnknownStoreException)\b.*": "Check the bucket's name, or create it.",
+    r"AccessDeniedException: .*": "Check the access key, its secret and its rights.",
+    r"Permission denied(: user=.*|\))": "Get the right, or choose another place.",
+    r"No suitable driver|(?<=ClassNotFoundException: )\S+Driver\b": "Spark lacks that JDBC driver. "
+    "Add its jar with --jars or --packages, and name its class in options.driver.",
+    r"\bP?SQL(SyntaxError|Server)?Exception: .*": "Check options.url, the table, the user's "
+    "password and rights, and the values.",
     r"\[CONFLICTING_(DIRECTORY|PARTITION).*|Conflicting directory structures detected": "Narrow "
     "input.path to one table, or set input.options.basePath.",
 }

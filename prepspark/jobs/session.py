@@ -14,7 +14,7 @@ from prepspark.errors import PrepError, listed
 from prepspark.jobs.config.schema import Config, load_config, parse_config
 from prepspark.jobs.config.secrets import LAUNCH_KEY, secrets_in
 from prepspark.jobs.session_settings import overridden
-from prepspark.storage.storage import active_session, locate
+from prepspark.storage.locate import active_session, locate_to_read
 
 _OWN_SESSION: dict[str, Any] = {
     # An executor's stack trace would bury the few lines that say what went wrong.
@@ -102,17 +102,19 @@ def _logger(name: str) -> logging.Logger:
 
 
 def find_config(path: str, overrides: Sequence[str], job: str, stack: ExitStack) -> Config:
-    """A local file; else one that `--files` sent, or a URI, both of which need a session."""
+    """A local file; else one that `--files` sent, or a URI, for which a job starts its session."""
     is_submitted = "PYSPARK_GATEWAY_PORT" in os.environ and os.path.basename(path) == path
     if os.path.exists(path) or not (is_submitted or ":/" in path):
         return load_config(path, overrides)
-    session = stack.enter_context(session_for(Config(), job))
-    if is_submitted:
+    session = (
+        active_session() if job == "check" else stack.enter_context(session_for(Config(), job))
+    )
+    if is_submitted and session:
         from pyspark import SparkFiles
 
         sent = SparkFiles.get(path)
         return load_config(sent if os.path.exists(sent) else path, overrides)
-    storage, resolved = locate(path, session)
-    if not storage.is_file(resolved):
+    place = locate_to_read(path, session)
+    if place.kind() != "file":
         raise PrepError(f"There is no config at {path}. Check the path.")
-    return parse_config(storage.read(resolved), path, overrides)
+    return parse_config(place.read() or b"", path, overrides)

@@ -13,30 +13,32 @@ from prepspark.expr.nodes import columns_of
 from prepspark.jobs import common
 from prepspark.jobs.config.schema import Config, DriftLimits
 from prepspark.jobs.read.reader import read
-from prepspark.jobs.write.overlap import refuse_overlap
+from prepspark.jobs.write.results import Results
 from prepspark.model import Model, from_files
 from prepspark.report import drift
 from prepspark.serving.binding import expr_of
 from prepspark.storage import models
-from prepspark.storage.publish import Place, Publication
+from prepspark.storage.locate import locate_to_read
 
 log = logging.getLogger("prepspark")
 
 
 def run(session: SparkSession, config: Config) -> common.Summary:
-    place = Place.of(config.model, session)
-    model = from_files(models.read(place, session), config.model)
+    model = from_files(models.read(locate_to_read(config.model, session)), config.model)
     if config.expect_fingerprint not in (None, model.fingerprint):
         raise PrepError(
             f"The model at {config.model} has the fingerprint {model.fingerprint}, and "
             f"expect_fingerprint is {config.expect_fingerprint}. Use the model that was meant, or "
             "update expect_fingerprint."
         )
-    destination = common.destination_of(session, config, "transform", [""])
-    assert destination is not None
-    refuse_overlap(session, config.input, common.targets_of(destination), {"model": place})
-    destination.check()
+    with Results(session, config, "transform") as results:
+        results.check()
+        return _transform(session, config, model, results)
 
+
+def _transform(
+    session: SparkSession, config: Config, model: Model, results: Results
+) -> common.Summary:
     schema = model.fitted.schema
     typed = {x: types.sql_name(t) for x, t in schema.items() if types.kind(t) in types.HASHABLE}
     used = {column.name for column in columns_of(map(expr_of, model.fitted.tables[-1].entries))}
@@ -47,10 +49,7 @@ def run(session: SparkSession, config: Config) -> common.Summary:
     if config.drift:
         _check_drift(model, source.for_passes(), config.drift)
 
-    with Publication(session) as publication:
-        common.stage_output(publication, destination, model, {"": source.frame})
-    common.log_written(destination)
-    rows = destination.rows[""]
+    rows = results.publish(model, {"": source.frame})[""]
     summary = common.Summary(rows_read=rows, rows_written=rows, passes=2 if config.drift else 1)
     summary.describe(model)
     return summary

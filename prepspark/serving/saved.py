@@ -1,4 +1,4 @@
-"""A model as files: versioned JSON, and an Arrow file of its arrays. Nothing in them is code."""
+"""A model as parts: versioned JSON, and an Arrow file of its arrays. Nothing in them is code."""
 
 from __future__ import annotations
 
@@ -17,11 +17,9 @@ from prepspark.serving.fitted import Fitted
 from prepspark.steps import step_from_spec
 from prepspark.steps.base import Learned
 from prepspark.steps.fitted import FittedStep
-from prepspark.storage.models import ARRAYS, MANIFEST
+from prepspark.storage.models import ARRAYS, DAMAGED, MANIFEST
 
-FORMAT_VERSION = 1
-
-_DAMAGED = "it is damaged or cut short. Copy it again from its source, or fit again."
+FORMAT_VERSION = 2
 
 
 def to_files(fitted: Fitted, fingerprint: str) -> dict[str, bytes]:
@@ -67,10 +65,10 @@ def to_files(fitted: Fitted, fingerprint: str) -> dict[str, bytes]:
     lists = [pa.LargeListArray.from_arrays([0, len(array)], array) for array in arrays]
     table = pa.table(lists, names=[str(at) for at in range(len(lists))])
     sink = pa.BufferOutputStream()
-    with pa.ipc.new_file(sink, table.schema) as writer:
+    options = pa.ipc.IpcWriteOptions(compression="zstd")
+    with pa.ipc.new_file(sink, table.schema, options=options) as writer:
         writer.write_table(table)
     data = sink.getvalue().to_pybytes()
-    manifest["arrays_sha256"] = hashlib.sha256(data).hexdigest()
     return {MANIFEST: json.dumps(manifest, indent=1, allow_nan=False).encode(), ARRAYS: data}
 
 
@@ -83,13 +81,15 @@ def from_files(files: Mapping[str, bytes]) -> tuple[Fitted, str]:
                 f"it has format version {manifest['format_version']}, newer than the "
                 f"{FORMAT_VERSION} that this prepspark reads. Upgrade prepspark."
             )
-        if hashlib.sha256(files[ARRAYS]).hexdigest() != manifest["arrays_sha256"]:
-            raise PrepError(_DAMAGED)
+        # Format 1 had no checksum over the whole. The fingerprint stands in for one.
+        is_format_1 = manifest["format_version"] == 1
+        if is_format_1 and hashlib.sha256(files[ARRAYS]).hexdigest() != manifest["arrays_sha256"]:
+            raise PrepError(DAMAGED)
         fitted = _fitted(manifest, pa.ipc.open_file(files[ARRAYS]).read_all())
-        if fingerprint_of(fitted) != manifest["fingerprint"]:
-            raise PrepError(_DAMAGED)
+        if is_format_1 and fingerprint_of(fitted) != manifest["fingerprint"]:
+            raise PrepError(DAMAGED)
     except (LookupError, TypeError, ValueError, AttributeError):
-        raise PrepError(_DAMAGED) from None
+        raise PrepError(DAMAGED) from None
     return fitted, manifest["fingerprint"]
 
 

@@ -1,28 +1,48 @@
-"""Keeps a model's files in a folder."""
+"""A model's folder holds one file: a zip of the model's parts, that ends in a checksum."""
 
 from __future__ import annotations
 
+import hashlib
 import io
 import os
+import re
 import zipfile
+import zlib
 from collections.abc import Mapping
 from typing import Any
 
-from prepspark.errors import PrepError, listed
-from prepspark.storage.publish import Place, Publication, recover
-from prepspark.storage.storage import active_session, is_classic
+from prepspark.errors import PrepError
+from prepspark.storage import format_1
+from prepspark.storage.locate import (
+    PROBE,
+    active_session,
+    check_writable,
+    is_connect,
+    locate_to_read,
+    locate_to_write,
+)
+from prepspark.storage.ownership import require_own
+from prepspark.storage.place import Place
+from prepspark.storage.single_files import SingleFile
 
-MANIFEST, ARRAYS = "model.json", "arrays.arrow"
-# Where nothing can be renamed, each save adds one zip of the files here, and the last one counts.
-_SAVES = "saves"
+FILE = "model.prepspark"
+MANIFEST, ARRAYS = format_1.MANIFEST, format_1.ARRAYS
+DAMAGED = "it is damaged or cut short. Copy it again from its source, or fit again."
+_CHECKSUM_LENGTH = 64
+_MOST_READS = 20
 
 
-def zipped(files: Mapping[str, bytes]) -> bytes:
+def zipped(parts: Mapping[str, bytes]) -> bytes:
+    """The zip's comment, which is its last bytes, is the SHA-256 of all that comes before."""
     buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-        for name, data in files.items():
-            archive.writestr(name, data)
-    return buffer.getvalue()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        archive.comment = bytes(_CHECKSUM_LENGTH)
+        for name, data in parts.items():
+            # Arrow has compressed the arrays already, many times faster than zip can.
+            method = zipfile.ZIP_STORED if name == ARRAYS else zipfile.ZIP_DEFLATED
+            archive.writestr(zipfile.ZipInfo(name), data, method, compresslevel=1)
+    body = buffer.getvalue()[:-_CHECKSUM_LENGTH]
+    return body + hashlib.sha256(body).hexdigest().encode()
 
 
 def unzipped(data: bytes) -> dict[str, bytes]:
@@ -30,84 +50,82 @@ def unzipped(data: bytes) -> dict[str, bytes]:
         return {name: archive.read(name) for name in archive.namelist()}
 
 
-def check_replaceable(place: Place, session: Any, overwrite: bool = True) -> None:
-    recover(place, session)
-    names = [name for name in place.storage.children(place.path) if not name.endswith(".crc")]
-    foreign = [name for name in names if name not in (MANIFEST, ARRAYS, _SAVES)]
-    if _SAVES in names:
-        foreign += [n for n in place.storage.children(f"{place.path}/{_SAVES}") if not _is_save(n)]
-    if not foreign and names == [MANIFEST]:  # a common name, so look inside
-        is_ours = b"prepspark model" in place.storage.read(f"{place.path}/{MANIFEST}")
-        foreign = [] if is_ours else names
-    if foreign or place.storage.is_file(place.path):
-        raise PrepError(
-            f"{place.path} holds something that is not a prepspark model"
-            f"{f' ({listed(foreign, 3)})' if foreign else ''}. Save the model somewhere else."
-        )
-    if names and not overwrite:
-        raise PrepError(
-            f"There is a model at {place.path} already. Pass overwrite=True to replace it."
-        )
+def _is_whole(data: bytes) -> bool:
+    body = memoryview(data)[:-_CHECKSUM_LENGTH]
+    return hashlib.sha256(body).hexdigest().encode() == data[-_CHECKSUM_LENGTH:]
 
 
-def _is_save(name: str) -> bool:
-    return name.removeprefix(".").removesuffix(".crc").isdecimal()
+def check_replaceable(folder: Place, overwrite: bool = True) -> None:
+    names = [name for name in folder.children() if not name.endswith((".crc", ".DS_Store"))]
+    own = [name for name in names if name in (FILE, f".{FILE}.previous")]
+    own += format_1.model_names(folder, names)
+    unfinished = (f".{FILE}.", f".{PROBE}")
+    foreign = [name for name in names if name not in own and not name.startswith(unfinished)]
+    require_own(folder, "a prepspark model", "a file" if folder.kind() == "file" else None, foreign)
+    if own and not overwrite:
+        raise PrepError(f"There is a model at {folder} already. Pass overwrite=True to replace it.")
 
 
-def stage(publication: Publication, place: Place, files: Mapping[str, bytes]) -> None:
-    storage = place.storage
-    if not storage.renames:
-        data = zipped(files)
-        publication.write_directly(lambda: storage.add_record(f"{place.path}/{_SAVES}", data))
-        return
-    for name, data in files.items():
-        storage.write(f"{publication.staging(place)}/{name}", data)
-    publication.move(place)
+def model_file(folder: Place, parts: Mapping[str, bytes]) -> SingleFile:
+    outdated = [folder / name for name in format_1.model_names(folder, folder.children())]
+    return SingleFile(folder / FILE, zipped(parts), outdated)
 
 
-def _place(path: str) -> tuple[Place, Any]:
+def _as_python_means(path: str, session: Any) -> str:
+    """A relative path is in Python's working folder, which Java's stops being after a `chdir`."""
+    is_relative = not os.path.isabs(path) and not re.match(r"[a-zA-Z][\w+.-]+:/", path)
+    if is_relative and session and not is_connect(session):
+        is_relative = locate_to_read(path, session).path.startswith("/")
+    return os.path.abspath(path) if is_relative else path
+
+
+def save(path: str, parts: Mapping[str, bytes], overwrite: bool) -> None:
     session = active_session()
-    # Python code means its own working folder, which Java's stops being after a `chdir`.
-    place = Place.of(path, session)
-    is_local = place.path.startswith("/") and place.storage.renames
-    if is_local and not os.path.isabs(path) and not path.startswith("file:"):
-        place = Place.of(os.path.abspath(path), session)
-    return place, session
-
-
-def save(path: str, files: Mapping[str, bytes], overwrite: bool) -> None:
-    place, session = _place(path)
-    try:
-        check_replaceable(place, session, overwrite)
-        with Publication(session) as publication:
-            stage(publication, place, files)
-    except OSError as error:
-        raise PrepError(
-            f"Cannot save the model at {path}: {error}. Choose another folder."
-        ) from None
+    folder = locate_to_write(_as_python_means(path, session), session)
+    check_replaceable(folder, overwrite)
+    if is_connect(session) and not path.startswith("file:"):
+        check_writable(folder, session)  # else it might be saved where no later job looks
+    model_file(folder, parts).put()
 
 
 def load(path: str) -> dict[str, bytes]:
     session = active_session()
-    # A Connect client may lack the right to leave a probe beside a model that it can read.
-    if session is not None and not is_classic(session) and os.path.isdir(path):
-        return read(Place.of(path, None), session)
-    return read(*_place(path))
+    return read(locate_to_read(_as_python_means(path, session), session))
 
 
-def read(place: Place, session: Any) -> dict[str, bytes]:
-    recover(place, session, tidy=False)
-    storage = place.storage
-    names = storage.children(place.path)
-    try:
-        if _SAVES in names and (saved := storage.last_record(f"{place.path}/{_SAVES}")):
-            return unzipped(saved)
-    except (zipfile.BadZipFile, ValueError):
-        return {}  # reported as a damaged model
-    if MANIFEST not in names:
-        raise PrepError(
-            f"There is no model at {place.path}. Give the folder that `save` or the fit job wrote."
-        )
-    return {
-        name: storage.read(f"{place.path}/{name}") for name in (MANIFEST, ARRAYS) if name in names
-    }
+def read(folder: Place) -> dict[str, bytes]:
+    """The model's parts. A save during the read can spoil it, so only a repeated fault counts."""
+    earlier = None
+    for _ in range(_MOST_READS):
+        data = None
+        try:
+            if data := (folder / FILE).read_latest():
+                if _is_whole(data):
+                    return unzipped(data)
+                raise PrepError(f"Cannot load the model at {folder}: {DAMAGED}")
+            return _format_1_parts(folder)
+        except PrepError as error:
+            fault = error
+        if earlier == (data, str(fault)):
+            break
+        earlier = (data, str(fault))
+    raise fault
+
+
+def _format_1_parts(folder: Place) -> dict[str, bytes]:
+    for place in format_1.model_folders(folder):
+        if manifest := (place / MANIFEST).read():
+            if arrays := (place / ARRAYS).read():
+                return {MANIFEST: manifest, ARRAYS: arrays}
+            break
+        try:
+            if saved := format_1.last_record(place / format_1.SAVES):
+                return unzipped(saved)
+        except (zipfile.BadZipFile, zlib.error, ValueError):
+            break
+    else:
+        if not (folder / FILE).kind():
+            raise PrepError(
+                f"There is no model at {folder}. Give the folder that `save` or the fit job wrote."
+            )
+    raise PrepError(f"Cannot load the model at {folder}: {DAMAGED}")

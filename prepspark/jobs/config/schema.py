@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,11 +14,10 @@ from prepspark.columns.selectors import as_names
 from prepspark.errors import PrepError, listed, suggestion
 from prepspark.jobs.config import text
 from prepspark.jobs.config.settings import Input, Output
-from prepspark.options import integer, one_of, real, sequence
+from prepspark.options import boolean, integer, one_of, real, sequence
 from prepspark.pipeline import Pipeline
 from prepspark.steps import step_from_spec
 from prepspark.steps.base import Step
-from prepspark.storage.catalog import table_path
 
 NEEDS = {
     "fit": ("input", "steps", "model"),
@@ -96,7 +96,12 @@ def _columns(value: Any) -> tuple[str, ...]:
 
 
 def _table(value: Any) -> str:
-    table_path(_text(value))
+    """Text that SQL can only read as a name."""
+    if not re.fullmatch(r"(?:(?:\w+|`[^`$]+`)\.){0,2}\w+", _text(value), re.ASCII):
+        raise PrepError(
+            f"{value!r} is not a table's name. Write catalog.schema.name, with letters, digits and "
+            "_ in the last part."
+        )
     return value
 
 
@@ -180,6 +185,8 @@ _OUTPUT = {
     "vector": _filled,
     "partition_by": as_names,
     "mode": one_of("overwrite", "append", "error"),
+    "mixed_models": boolean,
+    "formulas": one_of("refuse", "escape", "keep"),
 }
 _SPLIT = {"test_size": real(0, 1, strict=True), "seed": integer(0, 2**64), "test_where": _filled}
 _DRIFT = {

@@ -59,3 +59,5 @@ class Output(Location):
     vector: str | None = None
     partition_by: Sequence[str] = ()
     mode: str = "overwrite"
+    mixed_models: bool = False
+    formulas: str = "refuse"

@@ -18,7 +18,8 @@ from prepspark.jobs.config.settings import Input
 from prepspark.jobs.failures import about, analysed
 from prepspark.jobs.read.casts import sql_type, strict_cast, without
 from prepspark.jobs.read.csv_reader import CsvFiles
-from prepspark.storage.storage import literal_path
+from prepspark.jobs.read.table_formats import check_input
+from prepspark.storage.connect import literal_path
 
 _DEFAULTS = {
     "parquet": {"mergeschema": "true"},
@@ -51,6 +52,7 @@ def read(
     spelled = {*spelled, *declared}
     is_bare = False
     with about("input"):
+        check_input(session, settings)
         if settings.path and settings.file_format == "csv":
             files = CsvFiles(session, settings.path, settings, spelled)
             raw = {k: v for k, v in (fitted or {}).items() if k not in settings.derive}

@@ -3,75 +3,98 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
-from fnmatch import fnmatchcase
+import socket
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from itertools import combinations
 from typing import Any
 from urllib.parse import unquote
 
 from prepspark.errors import PrepError
-from prepspark.jobs.config.settings import Input
+from prepspark.jobs.config.settings import Input, Location, Output
 from prepspark.jobs.failures import about
-from prepspark.storage.catalog import TABLE
-from prepspark.storage.publish import Place
-from prepspark.storage.storage import locate
+from prepspark.storage.locate import fits, is_glob, locate_to_read, matching
+from prepspark.storage.place import Place
+
+_NEVER = "Write somewhere else: a job never replaces or adds to its own input."
+_USUAL_PORTS = {"postgresql": "5432", "mysql": "3306", "mariadb": "3306", "sqlserver": "1433"}
 
 
 def refuse_overlap(
     session: Any,
-    settings: Input,
-    targets: Mapping[str, Place],
-    also_read: Mapping[str, Place] | None = None,
+    source: Input,
+    written: Sequence[tuple[str, Place]],
+    also_read: Mapping[str, Place],
 ) -> None:
-    for (name, place), (other_name, other) in combinations(
-        {**targets, **(also_read or {})}.items(), 2
-    ):
-        if _nested(place.path, other.path):
+    """`written` and `also_read` name each place by its setting."""
+    targets = [(setting, place.identity()) for setting, place in written]
+    others = [(setting, place.identity()) for setting, place in also_read.items()]
+    for (setting, path), (other_setting, other) in combinations([*targets, *others], 2):
+        if _nested(path, other):
             raise PrepError(
-                f"{name} and {other_name} overlap, at {place.path} and {other.path}. Give each a "
-                "place of its own."
+                f"{setting} and {other_setting} overlap, at {path} and {other}. Give each a place "
+                "of its own."
             )
+    inputs = {place.identity() for place in _places_of(session, source)}
+    for setting, path in targets:
+        if any(_nested(path, each) for each in inputs):
+            raise PrepError(f"{setting} ({path}) overlaps the input ({source.name}). {_NEVER}")
+
+
+def _places_of(session: Any, source: Input) -> list[Place]:
+    if source.path:
+        found = matching(locate_to_read(source.path, session))
+        # The last part of a glob may match a link, too.
+        local = (x for x in found if x.path.startswith("/") and is_glob(x.name))
+        return found + [x.parent / n for x in local for n in x.parent.children() if fits(n, x.name)]
+    if not source.table:
+        return []
     with about("input"):
-        folders = _folders_of(session, settings.table) if settings.table else set()
-    source = locate(settings.path, session)[1] if settings.path else None
-    for name, place in targets.items():
-        if place.path.startswith(TABLE):
-            table = place.storage.for_spark(place.path)
-            overlaps = place.storage.exists(place.path) and (
-                _is_same_table(session, table, settings.table)
-                or any(
-                    folder in folders or (source and _nested(folder, source, is_glob=True))
-                    for folder in _folders_of(session, table)
-                )
-            )
-        elif source:
-            overlaps = _nested(place.path, source, is_glob=True)
-        else:
-            overlaps = any(_nested(place.path, folder) for folder in folders)
-        if overlaps:
-            raise PrepError(
-                f"{name} ({place.path.removeprefix(TABLE)}) overlaps the input ({settings.name}). "
-                "Write somewhere else: a job never replaces or adds to its own input."
-            )
+        files = session.table(source.table).inputFiles()  # also of the tables under a view
+    # Without the partitions' folders, of which there can be very many.
+    folders = {re.sub(r"(/[^/]*=[^/]*)*/[^/]*$", "", unquote(uri)) for uri in files}
+    return [locate_to_read(folder, session) for folder in folders]
 
 
-def _folders_of(session: Any, table: str) -> set[str]:
-    """Those that a table or a view reads."""
-    files = (re.sub("^file:/+", "/", unquote(uri)) for uri in session.table(table).inputFiles())
-    return {file.rpartition("/")[0] for file in files}
+def _nested(path: str, glob: str) -> bool:
+    """Whether either is, or lies in, the other."""
+    pairs = zip(path.rstrip("/").split("/"), glob.rstrip("/").split("/"), strict=False)
+    return all(fits(name, pattern) for name, pattern in pairs)
 
 
-def _nested(path: str, other: str, is_glob: bool = False) -> bool:
-    """Whether either path is, or lies in, the other."""
-    pairs = zip(path.rstrip("/").split("/"), other.rstrip("/").split("/"), strict=False)
-    return all(
-        own == theirs or (is_glob and fnmatchcase(own, re.sub(r"\{.*\}", "*", theirs)))
-        for own, theirs in pairs
-    )
+def refuse_same_table(session: Any, source: Input, output: Output, tables: Sequence[str]) -> None:
+    """`tables` are the output's in Spark's catalog."""
+    if source.table:
+        existing = [name for name in tables if session.catalog.tableExists(name)]
+        found = map(session.catalog.getTable, [source.table, *existing]) if existing else []
+        names = [(x.catalog, x.namespace, x.name.lower()) for x in found]
+        is_same = bool(names) and names[0] in names[1:]
+    else:
+        is_same = source.format == output.format == "jdbc" and _is_same_jdbc_table(source, output)
+    if is_same:
+        raise PrepError(f"The output's table overlaps the input ({source.name}). {_NEVER}")
 
 
-def _is_same_table(session: Any, name: str, other: str | None) -> bool:
-    if other is None:
+def _is_same_jdbc_table(source: Location, output: Location) -> bool:
+    read, written = ({k.lower(): v for k, v in x.options.items()} for x in (source, output))
+    if _database(read.get("url", "")) != _database(written.get("url", "")):
         return False
-    tables = map(session.catalog.getTable, (name, other))
-    return len({(t.catalog, tuple(t.namespace or ()), t.name.lower()) for t in tables}) == 1
+
+    def plain(sql: str) -> str:
+        return re.sub(r'["`\[\]]|\b(public|dbo)"?\]?\.', "", sql.lower())
+
+    query = plain(read.get("query") or f"from {read.get('dbtable')}")
+    table = re.escape(plain(written.get("dbtable", "")))
+    return re.search(rf"\b(from|join)\s+{table}(?![\w.])", query) is not None
+
+
+def _database(url: str) -> object:
+    """The server and the database of a JDBC URL, however the host is named."""
+    found = re.match(r"jdbc:(\w+)://([^:/;?]+):?(\d*)/?([^?;]*)", url)
+    if found is None:
+        return url
+    kind, host, port, name = found.groups()
+    with suppress(OSError):
+        host = socket.gethostbyname(host)
+    named = re.search(r";database(?:name)?=([^;]*)", url, re.IGNORECASE)
+    return host, port or _USUAL_PORTS.get(kind), named[1] if named else name

@@ -1,0 +1,58 @@
+"""Refuses an input whose files are not the whole truth about its rows."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from typing import Any
+
+from prepspark.errors import PrepError
+from prepspark.jobs.config.settings import Input
+from prepspark.jobs.write.catalog import RECORDS_AT, Table
+from prepspark.storage.commit import Commits
+from prepspark.storage.locate import is_glob, locate_to_read, matching
+from prepspark.storage.place import Place, StorageError
+
+# The folder by which each table format is known, and the ending of a file in it.
+_MARKS = {
+    "delta": ("_delta_log", ""),
+    "hudi": (".hoodie", ""),
+    "iceberg": ("metadata", ".metadata.json"),
+}
+
+
+def check_input(session: Any, settings: Input) -> None:
+    """Only reads. The input may be a table's folder, or any partition or file inside one."""
+    for folder in _folders_around(session, settings):
+        # A user may have no right to the folders above the input.
+        with suppress(StorageError):
+            if Commits(folder, session).unfinished():
+                raise PrepError(
+                    f"{folder} is being replaced, or the job that was replacing it was stopped. "
+                    "Wait for that job, or run it again to finish its commit."
+                )
+            if settings.path and settings.file_format in ("parquet", "orc", "avro"):
+                _refuse_table_format(folder)
+
+
+def _folders_around(session: Any, settings: Input) -> list[Place]:
+    if settings.table:
+        records = Table(session, settings.table).properties().get(RECORDS_AT)
+        return [locate_to_read(records, session)] if records else []
+    if not settings.path:
+        return []
+    pattern = locate_to_read(settings.path, session)
+    # The files that a glob matches need no look of their own. Whole tables do.
+    folders = (each.parent for each in matching(pattern / "inside"))
+    places = [each.parent if "." in each.name and each != pattern else each for each in folders]
+    above = [each for place in [*places, pattern] for each in place.parents]
+    return [each for each in dict.fromkeys([*places, *above]) if not is_glob(each.path)]
+
+
+def _refuse_table_format(folder: Place) -> None:
+    for kind, (name, ending) in _MARKS.items():
+        if any(file.endswith(ending) for file in (folder / name).children()):
+            raise PrepError(
+                f"{folder} is a table in the {kind} format. Its plain files include rows that were "
+                f"deleted or replaced. Set input.format to {kind} and input.path to that folder, "
+                "or name it in input.table; choose partitions with input.where."
+            )

@@ -1,0 +1,99 @@
+"""The prepared rows that one job writes."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from functools import reduce
+
+from pyspark.sql import Column, DataFrame, functions
+
+from prepspark.columns.names import matched
+from prepspark.columns.table import FEATURE, Field
+from prepspark.engines.spark import SparkFrame
+from prepspark.errors import PrepError, listed
+from prepspark.jobs.config.schema import Config
+from prepspark.model import Model
+from prepspark.serving.binding import bind, named
+
+_DIFFERS_EACH_RUN = re.compile(r"\b(current_\w+|now|localtimestamp|uuid|randn?|random)\b", re.I)
+
+
+def column(name: str) -> Column:
+    return functions.col(f"`{name.replace('`', '``')}`")
+
+
+@dataclass(frozen=True)
+class Batch:
+    frames: Mapping[str, DataFrame]  # by part: "train" and "test", or only ""
+    fingerprint: str
+    partition_by: Sequence[str]
+    # The input's partitions, if steps drop rows. One that loses all its rows is still replaced.
+    partitions_read: DataFrame | None
+    volatile: Collection[str]  # columns that a retry computes differently, such as the time
+
+    @property
+    def first(self) -> DataFrame:
+        return next(iter(self.frames.values()))
+
+    def tally(self) -> list[Column]:
+        """The number of rows, and a hash by which a retry knows them. It computes every column."""
+        hashable = [name for name, dtype in self.first.dtypes if "map<" not in dtype]
+        stable = [column(name) for name in hashable if name not in self.volatile]
+        others = [
+            name for name in self.first.columns if name in self.volatile or name not in hashable
+        ]
+        return [
+            functions.count(functions.lit(1)).alias("rows"),
+            functions.sum(functions.hash(functions.lit(0), *stable)).alias("hash"),
+            *(functions.count(column(name)).alias(f"c{at}") for at, name in enumerate(others)),
+        ]
+
+    def rehearse(self) -> dict[str, tuple[int, int | None]]:
+        """Compute every part and write nothing, so that what can fail in the data fails now."""
+        return {part: rows.agg(*self.tally()).first()[:2] for part, rows in self.frames.items()}  # type: ignore[index]
+
+    def partitions(self) -> DataFrame:
+        """The distinct values of the partition columns, in all the parts."""
+        if self.partitions_read is not None:
+            return self.partitions_read.distinct()
+        keys = (frame.select(*map(column, self.partition_by)) for frame in self.frames.values())
+        return reduce(lambda left, right: left.union(right), keys).distinct()
+
+
+def prepare(
+    config: Config, model: Model, frames: Mapping[str, DataFrame], training: Sequence[str] = ()
+) -> Batch:
+    """Prepare each part's rows; those of the parts in `training` as training rows."""
+    assert config.output is not None
+    prepared = {
+        part: model.transform(frame, training=part in training, vector=config.output.vector)
+        for part, frame in frames.items()
+    }
+    # A step such as CleanNames may have renamed a column that the config names.
+    carried = [f for f in model.fitted.tables[-1].plain.values() if f.role != FEATURE]
+    renamed = {field.source: field.name for field in carried}
+    wanted = [renamed.get(name, name) for name in config.output.partition_by]
+    found = matched(wanted, next(iter(prepared.values())).columns)
+    if absent := [name for name in wanted if name not in found]:
+        raise PrepError(
+            f"output.partition_by: the output has no column {listed(absent)}. It must be in the "
+            "input, and must not be a feature of the model: fit with it in `keep`."
+        )
+    keys = [found[name] for name in wanted]
+    derived = config.input.derive.items()
+    volatile = {renamed.get(name, name) for name, sql in derived if _DIFFERS_EACH_RUN.search(sql)}
+
+    read = None
+    if keys and training and model.fitted.replay({}, training=True)[-1].rows is not None:
+        every = (_before_dropping(model, frame, keys) for frame in frames.values())
+        read = reduce(lambda left, right: left.union(right), every)
+    return Batch(prepared, model.fingerprint, keys, read, volatile)
+
+
+def _before_dropping(model: Model, frame: DataFrame, names: Sequence[str]) -> DataFrame:
+    source = SparkFrame(frame)
+    entries = bind(model.fitted, source.schema, source.has_values, training=False).entries
+    fields = {entry.name: entry for entry in entries if isinstance(entry, Field)}
+    return source.project(named([fields[name] for name in names]), None)

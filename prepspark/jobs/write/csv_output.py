@@ -1,0 +1,62 @@
+"""CSV that loses no digit, and that a spreadsheet will not run."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from pyspark.sql import DataFrame, functions
+
+from prepspark.errors import MARK_END, MARK_START, PrepError, listed
+from prepspark.jobs.config.settings import Output
+from prepspark.jobs.write.batch import Batch, column
+
+OPTIONS = {
+    "header": "true",
+    "escape": '"',
+    "ignoreLeadingWhiteSpace": "false",
+    "ignoreTrailingWhiteSpace": "false",
+    # Spark's own patterns stop at milliseconds.
+    "timestampFormat": "yyyy-MM-dd'T'HH:mm:ss.SSSSSSXXX",
+    "timestampNTZFormat": "yyyy-MM-dd'T'HH:mm:ss.SSSSSS",
+}
+# A sign before a plain number is no formula, and nor is a sign with nothing to work on.
+_FORMULA = r"(?s)^\s*(?![+-][\d.,]+([eE][+-]?\d+)?%?\s*$)[=+\-@](?![=+\-@\s]*$)"
+_REMEDY = (
+    "which a spreadsheet would run as a formula. Set output.formulas to escape, which puts ' "
+    "before it, or to keep."
+)
+
+
+def guarded(batch: Batch, settings: Output) -> Batch:
+    """The batch with its formulas refused, escaped or kept, as `output.formulas` says."""
+    if settings.formulas == "keep":
+        return batch
+    frames = {
+        part: _guarded(frame, settings.formulas, batch.partition_by)
+        for part, frame in batch.frames.items()
+    }
+    return replace(batch, frames=frames)
+
+
+def _guarded(frame: DataFrame, policy: str, partition_by: Sequence[str]) -> DataFrame:
+    cells = [name for name in frame.columns if name not in partition_by]
+    risky = [name for name in cells if re.match(_FORMULA, name)]
+    if risky and policy == "refuse":
+        raise PrepError(f"The output has a column named {listed(risky)}, {_REMEDY}")
+    selected = []
+    for name, dtype in frame.dtypes:
+        value = column(name)
+        if name in cells and dtype.startswith("string"):
+            if policy == "escape":
+                instead = functions.concat(functions.lit("'"), value)
+            else:
+                before = functions.lit(f"{MARK_START}Column {name!r} holds '")
+                after = functions.lit(f"', {_REMEDY}{MARK_END}")
+                instead = functions.raise_error(
+                    functions.concat(before, value.substr(1, 80), after)
+                )
+            value = functions.when(value.rlike(_FORMULA), instead).otherwise(value)
+        selected.append(value.alias(f"'{name}" if name in risky else name))
+    return frame.select(*selected)

@@ -1,0 +1,93 @@
+"""What every kind of output does, and the rules that they share."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Callable, Iterable, Mapping, Sequence
+
+from pyspark.sql import SparkSession
+
+from prepspark.errors import PrepError, listed
+from prepspark.jobs.config.schema import Config
+from prepspark.jobs.write.batch import Batch
+from prepspark.storage.place import Place
+from prepspark.storage.single_files import SingleFile
+
+# The fingerprints of the models that wrote each partition. "" stands for all that are not named.
+Models = Mapping[str, Sequence[str]]
+
+
+def short_hash(value: object) -> str:
+    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:16]
+
+
+class Destination:
+    """Where a job's rows go. `parts` are "train" and "test", or only ""."""
+
+    def __init__(self, session: SparkSession, config: Config, job: str, parts: Sequence[str]):
+        assert config.output is not None
+        self.session, self.config, self.settings = session, config, config.output
+        self.job, self.parts = job, list(parts)
+        source = config.input
+        queries = [value for key, value in source.options.items() if key in ("dbtable", "query")]
+        # The same for a run and its retries.
+        self.key = short_hash([job, source.name, queries, source.where, dict(source.derive)])
+
+    def places(self) -> list[Place]:
+        """The folders that it writes to, as far as they are known."""
+        return []
+
+    def check(self) -> None:
+        """Refuse, before any work is done, what could not be written safely."""
+        raise NotImplementedError
+
+    def check_names(self, names: Sequence[str]) -> None:
+        """Refuse columns that the format cannot hold."""
+
+    def publish(self, batch: Batch, files: Sequence[SingleFile]) -> dict[str, int]:
+        """Write the rows, and with them the model and the report. Returns each part's count."""
+        raise NotImplementedError
+
+    def refuse_existing(self, name: object) -> None:
+        if self.settings.mode == "error":
+            raise PrepError(
+                f"{name} exists, and output.mode is error. Change the mode or the name."
+            )
+
+    def refuse_vector(self, name: str) -> None:
+        if self.settings.vector:
+            raise PrepError(
+                f"{name} cannot hold a vector. Remove output.vector to get a column for each "
+                "feature, or write Parquet."
+            )
+
+    def refuse_columns(self, name: object, differing: Sequence[str]) -> None:
+        if differing:
+            raise PrepError(
+                f"The rows to write differ from those of {name} in the column {listed(differing)}. "
+                "Use the model and the types that wrote them, or write somewhere else."
+            )
+
+    def models_after(
+        self,
+        name: object,
+        earlier: Models,
+        fingerprint: str,
+        staying: Callable[[], Iterable[str]],
+        written: Callable[[], Iterable[str]],
+    ) -> Models:
+        """Which model wrote what, once the `written` partitions join those that are `staying`."""
+        alone = {"": [fingerprint]}
+        if not self.settings.mixed_models and earlier in ({}, alone):
+            return alone
+        models = {part: earlier.get(part, earlier.get("", ())) for part in staying()}
+        if self.settings.mixed_models:
+            return models | {x: sorted({*models.get(x, ()), fingerprint}) for x in written()}
+        if others := sorted({each for part in models.values() for each in part} - {fingerprint}):
+            raise PrepError(
+                f"{name} holds rows of the model {listed(others, 3)}, and this run would add rows "
+                f"of {fingerprint!r}, whose codes and slots may mean other things. Write somewhere "
+                "else, replace all of its rows in one run, or set output.mixed_models to true."
+            )
+        return alone

@@ -1,0 +1,133 @@
+"""Tables in Spark's own catalog, which have no transactions: an entry that points at a folder."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+from prepspark.jobs.write.batch import Batch
+from prepspark.jobs.write.catalog import JOB, RECORDS_AT, Entry, Table, properties_sql, quoted
+from prepspark.jobs.write.folder import Folder
+from prepspark.jobs.write.staging import Staged
+from prepspark.jobs.write.tables import Tables, differing_columns, fitted_to
+from prepspark.storage.commit import Commits
+from prepspark.storage.locate import check_writable, locate
+from prepspark.storage.place import Place
+from prepspark.storage.single_files import SingleFile
+
+
+class FolderTables(Tables):
+    """Parquet and ORC tables. Their folders take a commit, and then the catalog is told."""
+
+    def _folder(self) -> _TableFolder | None:
+        entries = {part: table.entry() for part, table in self.tables.items()}
+        locations = {part: entry.details["Location"] for part, entry in entries.items() if entry}
+        return _TableFolder(self, locations) if self.parts[0] in locations else None
+
+    def check(self) -> None:
+        if folder := self._folder():
+            folder.commits.finish()
+            check_writable(folder.home, self.session)
+        super().check()
+
+    def is_retry(self, entry: Entry) -> bool:
+        return bool((folder := self._folder()) and folder.receipts())
+
+    def publish(self, batch: Batch, files: Sequence[SingleFile]) -> dict[str, int]:
+        entries = {part: table.entry() for part, table in self.tables.items()}
+        frames = dict(batch.frames)
+        for part, table in self.tables.items():
+            if entry := entries[part]:
+                self.check_entry(table, entry)
+                self.require_partitioning(table, entry, batch)
+                batch = replace(batch, partition_by=entry.partitioning)
+                if not (differing := differing_columns(frames[part], table.rows())):
+                    frames[part] = fitted_to(table.rows(), frames[part])
+                elif self.owner_of(entry) != self.job:
+                    self.refuse_columns(f"the table {table.name}", differing)
+        if not all(entries.values()):
+            batch.rehearse()  # the files are staged inside the table, and a failure must leave none
+        for part, table in self.tables.items():
+            if not entries[part]:
+                self._create(table, batch)
+        folder = self._folder()
+        assert folder is not None
+        for part, table in self.tables.items():
+            known = entry.properties if (entry := entries[part]) else {}
+            self.mark(table, known, {JOB: self.job, RECORDS_AT: folder.home.uri})
+        return folder.publish(replace(batch, frames=frames), files)
+
+    def _create(self, table: Table, batch: Batch) -> None:
+        """By a statement that writes no file, so a kill cannot leave a folder in its way."""
+        columns = batch.first._jdf.schema().asNullable().toDDL()
+        keys = ", ".join(map(quoted, batch.partition_by))
+        self.session.sql(
+            f"CREATE TABLE IF NOT EXISTS {table.name} ({columns}) USING {self.kind} "
+            + (f"PARTITIONED BY ({keys}) " if keys else "")
+            + f"TBLPROPERTIES ({properties_sql({JOB: self.job})})"
+        )
+
+
+class _TableFolder(Folder):
+    """The folders of the parts' tables. The first one keeps the records."""
+
+    def __init__(self, owner: FolderTables, locations: Mapping[str, str]) -> None:
+        super().__init__(owner.session, owner.config, owner.job, owner.parts)
+        self._owner = owner
+        self._roots = {part: locate(path, self.session) for part, path in locations.items()}
+
+    @cached_property
+    def home(self) -> Place:
+        return self._roots[self.parts[0]]
+
+    @cached_property
+    def commits(self) -> Commits:
+        return Commits(self.home, self.session, self._tell_catalog)
+
+    @property
+    def roots(self) -> Mapping[str, Place]:
+        return self._roots
+
+    @property
+    def kind(self) -> str:
+        return self._owner.kind
+
+    def whole_scope(self) -> list[Place]:
+        return list(self._roots.values())
+
+    def check_contents(self, state: Mapping[str, Any]) -> bool:
+        """The catalog has said whose the table is. Its files are checked as they are replaced."""
+        return True
+
+    def publish(self, batch: Batch, files: Sequence[SingleFile]) -> dict[str, int]:
+        self._frame = batch.first
+        return super().publish(batch, files)
+
+    def next_state(self, state: Mapping[str, Any], staged: Staged) -> dict[str, Any]:
+        table = self._owner.tables[self.parts[0]]
+        following = super().next_state({**state, "columns": staged.columns}, staged)
+        if (differing := differing_columns(self._frame, table.rows())) and self.staying(staged):
+            self.refuse_columns(f"the table {table.name}", differing)
+        return following | {"schema": self._frame.schema.jsonValue()}
+
+    def _tell_catalog(self) -> None:
+        """Make the entries agree with the folders as they are now, which is harmless to repeat."""
+        session: Any = self.session
+        catalog = session._jsparkSession.sharedState().externalCatalog()
+        fields = self.state()["schema"]["fields"]
+        for table in self._owner.tables.values():
+            if (entry := table.entry()) is None:
+                continue
+            name = entry.details["Database"], entry.details["Table"]
+            data = [x | {"nullable": True} for x in fields if x["name"] not in entry.partitioning]
+            schema = json.dumps({"type": "struct", "fields": data})
+            wanted = session._jvm.org.apache.spark.sql.types.DataType.fromJson(schema)
+            if wanted.json() != catalog.getTable(*name).dataSchema().json():
+                # No statement can drop a column here, and dropping the table would delete its rows.
+                catalog.alterTableDataSchema(*name, wanted)
+            self.session.catalog.refreshTable(table.name)
+            if entry.partitioning:
+                self.session.sql(f"MSCK REPAIR TABLE {table.name} SYNC PARTITIONS")

@@ -1,0 +1,85 @@
+"""This machine's disk, and whatever is mounted on it."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import stat
+from pathlib import Path
+
+from prepspark.storage.place import FileSystem, Kind
+
+
+class LocalFileSystem(FileSystem):
+    moves_folders = True
+
+    def __init__(self, scheme_for_spark: str = "file:") -> None:
+        self._scheme_for_spark = scheme_for_spark
+
+    def kind(self, path: str) -> Kind | None:
+        try:
+            return "folder" if stat.S_ISDIR(os.stat(path).st_mode) else "file"
+        except FileNotFoundError:
+            return None
+
+    def children(self, path: str) -> list[str]:
+        return os.listdir(path)
+
+    def files(self, path: str) -> list[str]:
+        found = []
+        with os.scandir(path) as entries:
+            for entry in entries:
+                if entry.is_dir(follow_symlinks=False):
+                    found += [f"{entry.name}/{file}" for file in self.files(entry.path)]
+                else:
+                    found.append(entry.name)
+        return found
+
+    def read(self, path: str) -> bytes:
+        return Path(path).read_bytes()
+
+    def write(self, path: str, data: bytes) -> None:
+        with open(path, "wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+
+    def make_folder(self, path: str) -> None:
+        os.makedirs(path, exist_ok=True)
+
+    def move(self, source: str, destination: str) -> None:
+        os.replace(source, destination)
+
+    def replace(self, source: str, destination: str) -> None:
+        os.replace(source, destination)
+
+    def move_folder(self, source: str, destination: str) -> None:
+        os.rename(source, destination)
+
+    def access(self, path: str) -> object:
+        status = os.stat(path)
+        # Linux keeps access control lists among the extended attributes.
+        names = os.listxattr(path) if hasattr(os, "listxattr") else []
+        return (
+            status.st_mode,
+            status.st_uid,
+            status.st_gid,
+            {x: os.getxattr(path, x) for x in names},
+        )
+
+    def delete(self, path: str) -> None:
+        if not os.path.isdir(path):
+            os.remove(path)
+            return
+        # Another job may be deleting the same files. What is left is tried again, for its error.
+        shutil.rmtree(path, ignore_errors=True)
+        shutil.rmtree(path)
+
+    def delete_if_empty(self, path: str) -> None:
+        os.rmdir(path)
+
+    def for_spark(self, path: str) -> str:
+        return self._scheme_for_spark + path
+
+    def identity(self, path: str) -> str:
+        return os.path.realpath(path)

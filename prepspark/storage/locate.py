@@ -1,0 +1,151 @@
+"""Finds the file system that holds a path."""
+
+from __future__ import annotations
+
+import os
+import re
+import secrets
+import sys
+from contextlib import suppress
+from fnmatch import fnmatchcase
+from typing import Any
+
+from prepspark.errors import PrepError
+from prepspark.storage.connect import ServerFileSystem
+from prepspark.storage.hadoop import HadoopFileSystem
+from prepspark.storage.local import LocalFileSystem
+from prepspark.storage.place import Place, StorageError, reaching
+
+PROBE = "prepspark-probe-"
+_URI = re.compile(r"([a-zA-Z][\w+.-]+:(?://[^/?]*|(?=/)))([^?]*)\??(.*)", re.DOTALL)
+_GLOB = re.compile(r"(?<!\\)[*?\[{]")
+# pyarrow's name for each setting of Spark's S3 connector.
+_S3_SETTINGS = {
+    "access.key": "access_key",
+    "secret.key": "secret_key",
+    "session.token": "session_token",
+    "endpoint": "endpoint_override",
+    "endpoint.region": "region",
+}
+
+
+def active_session() -> Any:
+    """The running Spark session, if there is one. This never imports pyspark or starts Java."""
+    if "pyspark.sql" not in sys.modules:
+        return None
+    try:
+        return sys.modules["pyspark.sql"].SparkSession.active()
+    except Exception:
+        return None
+
+
+def is_connect(session: Any) -> bool:
+    return ".connect." in type(session).__module__
+
+
+def session_setting(session: Any, key: str) -> str | None:
+    """None also where the session refuses to tell, as Databricks serverless does."""
+    with suppress(Exception):
+        return session.conf.get(key)
+    return None
+
+
+def locate(path: str, session: Any) -> Place:
+    """The place that Spark means by a path, on a file system that this process can write to."""
+    # Java cannot open a Databricks volume. Python can, and Spark takes its bare path.
+    if volume := re.fullmatch(r"(?:dbfs:)?(/Volumes/[^/]+/[^/]+/[^/]+.*?)/*", path, re.DOTALL):
+        is_databricks = "DATABRICKS_RUNTIME_VERSION" in os.environ
+        return Place(LocalFileSystem("" if is_databricks else "file:"), volume[1])
+    with reaching("reach", path):
+        if session is not None and not is_connect(session):
+            hadoop = HadoopFileSystem(session, path)
+            if not hadoop.resolved.startswith("file:"):
+                return Place(hadoop, hadoop.resolved)
+            path = hadoop.resolved
+        uri = _URI.fullmatch(path)
+        if uri is None or path.startswith("file:"):
+            # To a Connect server, a path with no scheme may mean another file system.
+            system = LocalFileSystem("" if uri is None and session is not None else "file:")
+            return Place(system, os.path.realpath(re.sub(r"^file:(//(?=/))?", "", path)))
+        from prepspark.storage.arrow import ArrowFileSystem  # slow to import
+
+        root, below, query = uri.groups()
+        settings = _s3_settings(session) if session and root.startswith("s3") else {}
+        return Place(ArrowFileSystem(root, query, settings), root + (below.rstrip("/") or "/"))
+
+
+def _s3_settings(session: Any) -> dict[str, str]:
+    prefix = "spark.hadoop.fs.s3a."
+    given = {name: session_setting(session, prefix + key) for key, name in _S3_SETTINGS.items()}
+    return {name: value for name, value in given.items() if value}
+
+
+def locate_to_read(path: str, session: Any) -> Place:
+    """As `locate`, but a Connect server reads what is not on this machine."""
+    fixed = _GLOB.split(path.removeprefix("file:"))[0]
+    if is_connect(session) and not os.path.exists(
+        os.path.dirname(fixed) if is_glob(path) else fixed
+    ):
+        return Place(ServerFileSystem(session), path.rstrip("/"))
+    return locate(path, session)
+
+
+def locate_to_write(path: str, session: Any) -> Place:
+    """As `locate`. Under Spark Connect, a path that this process cannot reach is explained."""
+    try:
+        return locate(path, session)
+    except StorageError as error:
+        if not is_connect(session):
+            raise
+        raise _only_the_server_reaches(path, str(error)) from None
+
+
+def _only_the_server_reaches(path: str, cause: str) -> PrepError:
+    return PrepError(
+        f"{cause}\nSpark Connect cannot move files, so this process must reach {path} just as the "
+        "server does. Use a volume, a shared folder or a URI that both reach, or write a table."
+    )
+
+
+def check_writable(folder: Place, session: Any) -> None:
+    """Fail now, and not after hours of work, if files cannot be put in a folder."""
+    existing = (each for each in [folder, *folder.parents] if each.kind())
+    nearest = folder if folder.system.is_object_store else next(existing, folder)
+    probe = nearest / f".{PROBE}{secrets.token_hex(6)}"
+    try:
+        (probe / "probe").write(b"probe")
+        server = ServerFileSystem(session)
+        if is_connect(session) and not Place(server, probe.uri).files():
+            raise _only_the_server_reaches(folder.path, f"The server does not see {nearest}.")
+    except StorageError as error:
+        cause = str(error).partition(": ")[2].replace(probe.path, nearest.path)
+        raise StorageError(f"Cannot write to {folder}: {cause}") from None
+    finally:
+        with suppress(StorageError):
+            probe.delete()
+
+
+def is_glob(path: str) -> bool:
+    return _GLOB.search(path) is not None
+
+
+def matching(pattern: Place) -> list[Place]:
+    """The places that a glob stands for. Its last part is left as it is."""
+    if not is_glob(pattern.parent.path) or isinstance(pattern.system, ServerFileSystem):
+        return [pattern]
+    found = []
+    for parent in matching(pattern.parent):
+        if is_glob(parent.name):
+            names = (name for name in parent.parent.children() if fits(name, parent.name))
+            found += [parent.parent / name / pattern.name for name in names]
+        else:
+            found.append(parent / pattern.name)
+    return found
+
+
+def fits(name: str, glob: str) -> bool:
+    """Whether a name matches one part of a Hadoop glob."""
+    if choices := re.search(r"\{([^{}]*)\}", glob):
+        before, after = glob[: choices.start()], glob[choices.end() :]
+        return any(fits(name, before + each + after) for each in choices[1].split(","))
+    return name == glob or fnmatchcase(name, glob.replace("[^", "[!"))

@@ -1,0 +1,254 @@
+"""A path on some file system, and the few operations that publishing needs there."""
+
+from __future__ import annotations
+
+import re
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from typing import Literal
+
+from prepspark.errors import PrepError
+
+Kind = Literal["file", "folder"]
+
+# What a file system says, and the remedy.
+_REMEDIES = {
+    r"NoSuchBucket|NO_SUCH_BUCKET|UnknownStore|ucket .*does not exist": "Check the bucket's name, "
+    "or create it.",
+    r"\b40[13]\b|ACCESS_DENIED|INVALID_ACCESS|SIGNATURE|AccessDenied|redentials": "Check the "
+    "access key, its secret and its rights.",
+    r"Permission denied|Read-only": "Get the right, or choose another place.",
+    r"No FileSystem for scheme|Class \S+ not found": "Check the URI, or add its file system's "
+    "package with --packages.",
+    r"libhdfs|libjvm": "With no Spark session, HDFS needs Hadoop's libhdfs: set HADOOP_HOME and "
+    "CLASSPATH, or start a session first.",
+    r"": "Check the path, and that its storage is up and has room.",
+}
+
+
+class StorageError(PrepError):
+    """A file system refused an operation, or could not be reached."""
+
+
+@contextmanager
+def reaching(verb: str, path: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        cause = str(error).strip().partition("\n")[0]
+        remedy = next(words for sign, words in _REMEDIES.items() if re.search(sign, cause))
+        raise StorageError(f"Cannot {verb} {path}: {cause[:400].rstrip('. ')}. {remedy}") from None
+
+
+class FileSystem:
+    """Operations raise OSError. Paths are absolute, and only a local one has no scheme."""
+
+    # An object appears whole or not at all, folders are only names, and a move is a slow copy.
+    is_object_store = False
+    # Whether a folder may move in one step. One that does not is finished file by file.
+    moves_folders = False
+
+    def kind(self, path: str) -> Kind | None:
+        raise NotImplementedError
+
+    def children(self, path: str) -> list[str]:
+        """The names in a folder."""
+        raise NotImplementedError
+
+    def files(self, path: str) -> list[str]:
+        """Every file under a folder, relative to it."""
+        raise NotImplementedError
+
+    def read(self, path: str) -> bytes:
+        raise NotImplementedError
+
+    def write(self, path: str, data: bytes) -> None:
+        raise NotImplementedError
+
+    def make_folder(self, path: str) -> None:
+        raise NotImplementedError
+
+    def move(self, source: str, destination: str) -> None:
+        """Move a file into a folder that exists. A file of that name there is an earlier copy."""
+        raise NotImplementedError
+
+    def replace(self, source: str, destination: str) -> None:
+        """Move a small file over another, so that `Place.read_latest` finds one or the other."""
+        if self.is_object_store:
+            self.write(destination, self.read(source))
+            self.delete(source)
+            return
+        # Nothing here overwrites in one step, so the old file steps aside, where readers look too.
+        aside = _aside(destination)
+        if self.kind(destination) and self.kind(aside):
+            self.delete(aside)  # of a replace that was stopped
+        if not self.kind(source):
+            raise FileNotFoundError(source)
+        with suppress(FileNotFoundError):
+            self.move(destination, aside)
+        try:
+            self.move(source, destination)
+        finally:
+            if self.kind(destination):
+                self.delete(aside)
+            elif self.kind(aside):
+                self.move(aside, destination)
+
+    def move_folder(self, source: str, destination: str) -> None:
+        """Fails if the destination holds anything, or if its parent is absent."""
+        raise NotImplementedError
+
+    def access(self, path: str) -> object:
+        """Equal for two folders only if the same users have the same rights to them."""
+        raise NotImplementedError
+
+    def delete(self, path: str) -> None:
+        """Delete a file, or a folder with all that it holds."""
+        raise NotImplementedError
+
+    def delete_if_empty(self, path: str) -> None:
+        """Only where that is one step. Elsewhere an empty folder is left."""
+
+    def for_spark(self, path: str) -> str:
+        return path
+
+    def identity(self, path: str) -> str:
+        """One spelling for all the ways to write a path."""
+        return re.sub(r"^s3[an]:", "s3:", path)
+
+
+@dataclass(frozen=True)
+class Place:
+    """What is absent is no error here, since another job may have moved it a moment ago."""
+
+    system: FileSystem = field(compare=False, repr=False)
+    path: str
+
+    def __str__(self) -> str:
+        return self.path
+
+    def __truediv__(self, below: str) -> Place:
+        return Place(self.system, f"{self.path.rstrip('/')}/{below}") if below else self
+
+    @property
+    def name(self) -> str:
+        return self.path.rpartition("/")[2]
+
+    @property
+    def parents(self) -> list[Place]:
+        """From the nearest to the root."""
+        root, below = re.match(r"([\w+.-]+:(?://[^/]*)?)?(.*)", self.path, re.DOTALL).groups("")  # type: ignore[union-attr]
+        names = list(filter(None, below.split("/")))
+        ends = reversed(range(len(names)))
+        return [Place(self.system, f"{root}/{'/'.join(names[:end])}") for end in ends]
+
+    @property
+    def parent(self) -> Place:
+        return (self.parents or [self])[0]
+
+    @property
+    def uri(self) -> str:
+        """The path as Spark takes it."""
+        return self.system.for_spark(self.path)
+
+    @contextmanager
+    def _trying(self, verb: str) -> Iterator[None]:
+        with reaching(verb, self.path), suppress(FileNotFoundError, NotADirectoryError):
+            yield
+
+    def kind(self) -> Kind | None:
+        with self._trying("reach"):
+            return self.system.kind(self.path)
+        return None
+
+    def children(self) -> list[str]:
+        with self._trying("list"):
+            return sorted(self.system.children(self.path))
+        return []
+
+    def files(self) -> list[str]:
+        with self._trying("list"):
+            return sorted(self.system.files(self.path))
+        return []
+
+    def read(self) -> bytes | None:
+        with self._trying("read"):
+            return self.system.read(self.path)
+        return None
+
+    def read_latest(self) -> bytes | None:
+        """Read a file that `put` or `replace` may be replacing at this moment."""
+        return self.read() or Place(self.system, _aside(self.path)).read() or self.read()
+
+    def write(self, data: bytes) -> None:
+        self.parent.make_folder()
+        with reaching("write", self.path):
+            self.system.write(self.path, data)
+
+    def stage(self, data: bytes) -> Place:
+        """Write a hidden file beside this one, that can then `replace` it."""
+        staged = self.parent / f".{self.name}.{secrets.token_hex(6)}.staged"
+        try:
+            staged.write(data)
+        except BaseException:
+            with suppress(StorageError):
+                staged.delete()
+            raise
+        return staged
+
+    def staged(self) -> list[Place]:
+        """What `stage` wrote for this file, and no `replace` has taken."""
+        pattern = re.compile(rf"\.{re.escape(self.name)}\.\w+\.staged")
+        return [self.parent / name for name in self.parent.children() if pattern.fullmatch(name)]
+
+    def put(self, data: bytes) -> None:
+        """Write a file so that a reader gets all of the old one or all of the new."""
+        if self.system.is_object_store:
+            self.write(data)
+        else:
+            self.stage(data).replace(self)
+
+    def replace(self, destination: Place) -> None:
+        with destination._trying("replace"):
+            self.system.replace(self.path, destination.path)
+
+    def make_folder(self) -> None:
+        if not self.system.is_object_store:
+            with reaching("create", self.path):
+                self.system.make_folder(self.path)
+
+    def move(self, destination: Place) -> bool:
+        """Whether the file was still here to move."""
+        with self._trying("move"):
+            self.system.move(self.path, destination.path)
+            return True
+        return False
+
+    def try_to_move_folder(self, destination: Place) -> None:
+        """It may move some of the files or none. The caller moves what is left."""
+        with suppress(OSError):
+            self.system.move_folder(self.path, destination.path)
+
+    def has_access_of(self, other: Place) -> bool:
+        with self._trying("reach"):
+            return self.system.access(self.path) == self.system.access(other.path)
+        return True
+
+    def delete(self) -> None:
+        with self._trying("delete"):
+            self.system.delete(self.path)
+
+    def delete_if_empty(self) -> None:
+        with suppress(OSError):
+            self.system.delete_if_empty(self.path)
+
+    def identity(self) -> str:
+        with reaching("reach", self.path):
+            return self.system.identity(self.path)
+
+
+def _aside(path: str) -> str:
+    folder, _, name = path.rpartition("/")
+    return f"{folder}/.{name}.previous"

@@ -1,0 +1,106 @@
+"""Tables in Spark's own catalog. tests/services has Hive's and Iceberg's."""
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from chispa import assert_df_equality
+
+import prepspark as prep
+from prepspark.jobs.config.schema import Config
+from prepspark.jobs.config.settings import Output
+from prepspark.jobs.write.catalog import Table
+from prepspark.jobs.write.transactional import TransactionalTables
+from tests.engines import to_spark
+from tests.job_fixtures import ROWS
+
+
+@pytest.fixture(autouse=True)
+def schema(spark):
+    spark.sql("CREATE SCHEMA shop")
+    yield
+    assert not [x.name for x in spark.catalog.listTables("shop") if "prepspark" in x.name]
+    spark.sql("DROP SCHEMA shop CASCADE")
+
+
+def ids(spark, name):
+    return sorted(row.id for row in spark.table(name).collect())
+
+
+@pytest.mark.parametrize("kind", ["parquet", "json"])
+def test_a_refit_replaces_the_rows_and_the_columns(jobs, spark, config, kind):
+    to_spark(spark, ROWS).write.saveAsTable("shop.raw")
+    config["input"] = {"table": "shop.raw"}
+    config["output"] = {"table": "spark_catalog.shop.prepared", "format": kind}
+    assert "overlaps the input" in jobs.fail("fit", config, "output.table=shop.RAW")
+    jobs.run("fit", config, "input.where=id < 3")
+    jobs.run("fit", config, "steps.1=one_hot_encoder")
+    expected = prep.load(config["model"]).transform(spark.table("shop.raw"))
+    prepared = spark.table("shop.prepared")
+    assert_df_equality(prepared, expected, ignore_row_order=True, ignore_nullable=True)
+    assert "the output of a fit job" in jobs.fail("transform", config)
+
+
+def test_a_day_is_replaced_by_the_model_that_wrote_the_others(jobs, spark, config):
+    jobs.run("fit", config, "output=null")
+    config["output"] = {"table": "shop.daily", "partition_by": ["day"], "vector": "features"}
+    assert "unknown category" in jobs.fail("transform", config, "input.derive.s='new'")
+    assert not spark.catalog.tableExists("shop.daily")
+    jobs.run("transform", config)
+    jobs.run("transform", config, "input.where=id = 3")
+    assert "is partitioned by" in jobs.fail("transform", config, "output.partition_by=[]")
+    jobs.run("fit", config, "output=null", "input.where=id < 3")
+    assert "output.mixed_models" in jobs.fail("transform", config, "input.where=id = 4")
+    assert ids(spark, "shop.daily") == [1, 2, 3]
+    assert spark.table("shop.daily").where("id = 2").first().features.toArray().tolist() == [0.5, 1]
+
+
+def test_a_partition_that_moves_to_train_leaves_test(jobs, spark, config):
+    config["output"] = {"table": "shop.parts", "partition_by": ["day"]}
+    jobs.run("fit", config, "split.test_where=day = 'q'")
+    jobs.run("fit", config, "split.test_where=day = 'p'")
+    assert (ids(spark, "shop.parts_train"), ids(spark, "shop.parts_test")) == ([3, 4], [1, 2])
+
+
+def test_a_table_made_beforehand_is_used_while_it_is_empty(jobs, spark, config, tmp_path):
+    (tmp_path / "a b").mkdir()
+    made = "(Day string, s bigint, x double, id bigint) USING parquet"
+    spark.sql(f"CREATE TABLE shop.made {made} LOCATION '{tmp_path}/a b'")
+    config["output"] = {"table": "shop.made"}
+    assert "'s_a'" in jobs.fail("fit", config, "steps.1=one_hot_encoder")
+    jobs.run("fit", config, "output.mode=error")
+    jobs.run("fit", config)
+    jobs.run("fit", config, "output.mode=append")
+    stored = pq.read_table(tmp_path / "a b")
+    assert stored.sort_by("id")["Day"].to_pylist() == list("ppppqqqq")
+    assert stored["s"].type == pa.int64()
+
+    spark.sql(f"CREATE TABLE shop.theirs {made}")
+    spark.sql("INSERT INTO shop.theirs VALUES ('p', 1, 1, 9)")
+    assert "holds other rows" in jobs.fail("fit", config, "output.table=shop.theirs")
+    assert ids(spark, "shop.theirs") == [9]
+
+
+@pytest.mark.parametrize(
+    ("setting", "name"),
+    [
+        ("output={table: nowhere.prepared}", "nowhere"),
+        ("output={table: nowhere.shop.prepared}", "nowhere"),
+        ("input={table: shop.absent}", "absent"),
+    ],
+)
+def test_what_is_missing_is_named_before_the_fit(jobs, config, setting, name):
+    told = jobs.fail("fit", config, setting)
+    assert name in told
+    assert len(told.splitlines()) == 1
+    assert "pass 1" not in jobs.err
+
+
+def test_names_that_delta_refuses_point_to_clean_names(spark):
+    def check(**options):
+        config = Config(output=Output(table="shop.t", options=options))
+        tables = {"": Table(spark, "shop.t")}
+        TransactionalTables(spark, config, "fit", tables, "delta").check_names(["a", "Shoe Size"])
+
+    with pytest.raises(prep.PrepError, match=r"'Shoe Size'.*clean_names"):
+        check()
+    check(**{"delta.columnMapping.mode": "name"})
