@@ -7,7 +7,7 @@ export SPARK_CONF_DIR := $(CURDIR)/conf
 export SPARK_LOCAL_IP ?= 127.0.0.1
 export PIP_DISABLE_PIP_VERSION_CHECK := 1
 
-.PHONY: run test test-slow test-platforms lint bench bench-full dist java
+.PHONY: run test test-slow test-platforms test-services lint bench bench-full dist java
 
 run: java .venv/.ready
 	@$(BIN)/spark-submit jobs/fit.py conf/adult.yaml
@@ -20,6 +20,10 @@ test-slow: java .venv/.ready
 
 test-platforms: java dist
 	$(PY) -m pytest -q -m platform
+
+test-services: java
+	tests/services/services.sh start
+	@trap 'tests/services/services.sh stop' EXIT; . .services/env; pytest -q -m service
 
 lint: .venv/.ready
 	$(BIN)/ruff check .
