@@ -4,7 +4,9 @@ import doctest
 import json
 import re
 import runpy
+from types import SimpleNamespace
 
+import pandas as pd
 import pytest
 
 import prepspark as prep
@@ -54,7 +56,10 @@ def test_the_notebook(spark, folder, monkeypatch):
 
 def test_the_databricks_notebook(spark, folder, monkeypatch):
     monkeypatch.setenv("PREPSPARK_FOLDER", str(folder))
-    names = runpy.run_path(str(ROOT / "examples" / "databricks" / "prepare.py"))
+    dbutils = SimpleNamespace(library=SimpleNamespace(restartPython=lambda: None))
+    names = runpy.run_path(
+        str(ROOT / "examples" / "databricks" / "prepare.py"), {"dbutils": dbutils}
+    )
     prepared = spark.table("orders_prepared")
     assert prepared.columns == [
         "order_id",
@@ -65,3 +70,12 @@ def test_the_databricks_notebook(spark, folder, monkeypatch):
         "returned",
     ]
     assert prepared.count() == names["test"].count() > 0
+
+
+def test_the_databricks_job_prepares_the_day_that_has_ended(jobs, config, tmp_path):
+    job = json.loads((ROOT / "examples" / "databricks" / "job.json").read_text())
+    command, _, _, setting = job["tasks"][0]["python_wheel_task"]["parameters"]
+    config["input"]["derive"] = {"day": "date_add('2026-12-29', int(id))"}
+    jobs.run("fit", config, "output=null")
+    jobs.run(command, config, setting.replace("{{job.parameters.today}}", "2027-01-01"))
+    assert pd.read_parquet(tmp_path / "out")["day"].astype(str).tolist() == ["2026-12-31"]

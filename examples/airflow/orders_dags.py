@@ -9,6 +9,7 @@ from datetime import datetime, timedelta
 
 from airflow.providers.apache.spark.operators.spark_submit import SparkSubmitOperator
 from airflow.sdk import DAG
+from airflow.timetables.interval import CronDataIntervalTimetable
 
 HOME = os.environ.get("PREPSPARK_HOME", "/opt/prepspark")  # a checkout, after `make dist`
 DATA = os.environ.get("PREPSPARK_DATA", "hdfs:///data/shop")
@@ -38,5 +39,11 @@ with DAG("orders_fit", schedule="@monthly", **SCHEDULING):
     before_this_month = "day < '{{ ds[:7] }}-01' AND day >= add_months('{{ ds[:7] }}-01', -3)"
     job("fit", {"input.where": before_this_month, "output": "null"})
 
-with DAG("orders_transform", schedule="@daily", **SCHEDULING):
-    job("transform", {"input.where": "day = '{{ ds }}'", "output.path": f"{DATA}/prepared"})
+# With a plain "@daily", Airflow 3 would give the day that has just begun. This gives the one that
+# has ended.
+DAYS = CronDataIntervalTimetable("@daily", timezone="UTC")
+
+with DAG("orders_transform", schedule=DAYS, **SCHEDULING):
+    # A refit changes what the columns mean, so each month's model has an output of its own.
+    output = DATA + "/prepared/{{ ds[:7] }}"
+    job("transform", {"input.where": "day = '{{ ds }}'", "output.path": output})

@@ -9,6 +9,11 @@
 
 # COMMAND ----------
 
+# The install may have upgraded pyarrow, and Python has the runtime's older one loaded.
+dbutils.library.restartPython()
+
+# COMMAND ----------
+
 import os
 
 from pyspark.sql import SparkSession
@@ -39,7 +44,7 @@ pipeline = prep.Pipeline(
         prep.StandardScaler(),
         prep.OneHotEncoder(handle_unknown="ignore"),
         prep.LabelEncoder("returned"),
-        prep.CleanNames(),
+        prep.CleanNames(),  # Delta takes no space or comma in a name
     ],
     target="returned",
     ids=["order_id"],

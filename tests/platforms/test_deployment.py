@@ -151,4 +151,9 @@ def test_the_airflow_dags(tmp_path):
     for arguments in [("db", "migrate"), *(("dags", "test", *run) for run in runs)]:
         output_of(airflow.bin / "airflow", *arguments, cwd=tmp_path, env=variables)
     assert prep.load(tmp_path / "models" / "2026-12").fitted.rows == 300
-    assert sorted(pd.read_parquet(tmp_path / "prepared")["order_id"]) == list(range(300, 900))
+    prepared = pd.read_parquet(tmp_path / "prepared" / "2026-12")
+    assert sorted(prepared["order_id"]) == list(range(300, 900))
+
+    command = [airflow.bin / "airflow", "dags", "next-execution", "orders_transform"]
+    logical_date = output_of(*command, cwd=tmp_path, env=variables).splitlines()[-1]
+    assert pd.Timestamp(logical_date) + pd.Timedelta(days=1) <= pd.Timestamp.now("UTC")
