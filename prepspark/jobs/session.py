@@ -7,7 +7,7 @@ import os
 import shutil
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 from prepspark.errors import PrepError, listed
@@ -21,6 +21,7 @@ _OWN_SESSION: dict[str, Any] = {
     "spark.log.level": "OFF",
     "spark.ui.showConsoleProgress": "false",
 }
+_CHARSETS = "spark.sql.legacy.javaCharsets"
 _CHATTY_LOGGERS = ("SQLQueryContextLogger", "DataFrameQueryContextLogger")
 
 
@@ -32,10 +33,13 @@ def session_for(config: Config, job: str) -> Iterator[Any]:
             session, settings = _started(config, job), {}
             if "DATABRICKS_RUNTIME_VERSION" not in os.environ:
                 stack.callback(session.stop)
-        has_encoding = config.input.encoding or "encoding" in config.input.options
-        if has_encoding and int(session.version.split(".")[0]) >= 4:
-            settings.setdefault("spark.sql.legacy.javaCharsets", "true")
         stack.enter_context(overridden(session, settings))
+        if (
+            config.input.encoding or "encoding" in config.input.options
+        ) and _CHARSETS not in settings:
+            # Databricks serverless refuses this setting. Spark's standard encodings need none.
+            with suppress(PrepError):
+                stack.enter_context(overridden(session, {_CHARSETS: "true"}))
         for name in _CHATTY_LOGGERS:
             stack.enter_context(_hushed(name))
         yield session

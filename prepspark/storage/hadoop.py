@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import Any
@@ -10,6 +11,7 @@ from prepspark.storage.place import FileSystem, Kind
 
 _OBJECT_STORES = ("s3", "s3a", "s3n", "gs")
 _BYTES_PER_CALL = 2**24
+_reached_buckets: set[str] = set()
 
 
 @contextmanager
@@ -32,11 +34,24 @@ class HadoopFileSystem(FileSystem):
         self._jvm, self._hadoop = session._jvm, session._jvm.org.apache.hadoop.fs
         self._path = self._hadoop.Path
         self._settings = session._jsparkSession.sessionState().newHadoopConf()
+        path += "/" if re.fullmatch(r"\w+://[^/]*", path) else ""  # Hadoop's root needs one
+        if (bucket := re.match(r"s3a://[^/]*", path)) and bucket[0] not in _reached_buckets:
+            self._try_briefly(path)
+            _reached_buckets.add(bucket[0])
         self._system = self._path(path).getFileSystem(self._settings)
         self.resolved: str = self._system.makeQualified(self._path(path)).toString()
         scheme = self.resolved.partition(":")[0]
         self.is_object_store = scheme in _OBJECT_STORES
         self._is_hdfs = self.moves_folders = scheme == "hdfs"
+
+    def _try_briefly(self, path: str) -> None:
+        """The S3 client takes a wrong secret for a wrong clock, and would retry for minutes."""
+        settings = self._jvm.org.apache.hadoop.conf.Configuration(self._settings)
+        settings.set("fs.s3a.attempts.maximum", "3")
+        settings.set("fs.s3a.retry.limit", "1")
+        place = self._path(path)
+        with closing(self._hadoop.FileSystem.newInstance(place.toUri(), settings)) as system:
+            system.exists(place)
 
     @_as_os_error()
     def kind(self, path: str) -> Kind | None:

@@ -47,7 +47,7 @@ class Driver:
 
     def call(self, function, *arguments):
         self.send(function, *arguments)
-        assert self._pipe.poll(300), "the driver gave no answer"
+        assert self._pipe.poll(120), "the driver gave no answer"
         result, failure = self._pipe.recv()
         assert failure is None, failure
         return result

@@ -148,7 +148,7 @@ def test_a_user_with_rights_to_the_output_alone(job):
         remote.hadoop, f"{out}/day=2027-01-01", "getFileStatus"
     )
     for setting in ("output.path", "model", "report"):
-        assert "Permission denied: user=ann" in job.fail("fit", f"{setting}={team}/other")
+        assert "Permission denied: user=ann" in job.fail("fit", BY_DAY, f"{setting}={team}/other")
         assert "pass 1" not in job.ended.err
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 
 from pyspark.sql import SparkSession
 
@@ -42,7 +43,11 @@ def destination_of(
     with about("output.table"):
         catalog, entry = tables[parts[0]].catalog(), tables[parts[0]].entry()
     kind = _stored_as(entry) if entry else settings.format or _default_format(session, catalog)
-    if catalog not in SESSION_CATALOGS or kind in ("delta", "iceberg", "hudi"):
+    if kind == "hudi":
+        return AppendOnly(
+            session, replace(config, output=replace(settings, format=kind)), job, parts
+        )
+    if catalog not in SESSION_CATALOGS or kind in ("delta", "iceberg"):
         return TransactionalTables(session, config, job, tables, kind)
     is_bucketed = entry is not None and "Num Buckets" in entry.details
     if kind in ("parquet", "orc") and not is_bucketed and not is_connect(session):

@@ -13,6 +13,11 @@ from prepspark.jobs.write.catalog import Entry, Table, quoted
 from prepspark.jobs.write.tables import Tables, fitted_to, partitions_in
 from prepspark.storage.single_files import SingleFile
 
+_WRITTEN_PARTITIONS_ONLY = {
+    "spark.sql.sources.partitionOverwriteMode": "dynamic",
+    "hive.exec.dynamic.partition.mode": "nonstrict",
+}
+
 
 class InsertedTables(Tables):
     """Any but Parquet and ORC, and all under Spark Connect.
@@ -42,7 +47,7 @@ class InsertedTables(Tables):
             table.set_properties(self.marks_during(write))
             if keys and self.settings.mode != "append":
                 self._drop_partitions(table, batch, rows)
-            with overridden(self.session, {"spark.sql.sources.partitionOverwriteMode": "dynamic"}):
+            with overridden(self.session, _WRITTEN_PARTITIONS_ONLY if keys else {}):
                 rows.write.insertInto(table.name, overwrite=self.settings.mode != "append")
             self.mark(table, self.marks_during(write), self.marks(write.models))
         for file in files:
