@@ -33,7 +33,7 @@ def test_the_adult_example(jobs, tmp_path, adult, capsys):
         "rows_dropped": len(train) - len(train.dropna()),
         "rows_written": len(train.dropna()) + len(test),
         "features": len(model.feature_names),
-        "passes": 1,
+        "passes": 6,  # the types, the fit, two for the report, and train and test
         "fingerprint": model.fingerprint,
         "seconds": 0,
         "fit_seconds": 0,

@@ -5,8 +5,6 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from prepspark.columns.table import names_of
-from prepspark.errors import PrepError
-from prepspark.jobs.config.schema import Config
 from prepspark.model import Model
 
 
@@ -24,7 +22,3 @@ class Summary:
     def describe(self, model: Model) -> None:
         self.features = len(names_of(model.fitted.tables[-1].features))
         self.fingerprint = model.fingerprint
-
-
-def no_rows(config: Config) -> PrepError:
-    return PrepError(f"{config.input.name} has no rows. Check its source and any `where`.")

@@ -4,24 +4,23 @@ from __future__ import annotations
 
 import logging
 import time
-from collections.abc import Iterator, Sequence
-from functools import partial
-from itertools import takewhile
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import replace
 
 from pyspark.sql import SparkSession
 
 from prepspark import pipeline
-from prepspark.columns.selectors import Names
 from prepspark.errors import PrepError
 from prepspark.jobs import common
 from prepspark.jobs.config.schema import Config
+from prepspark.jobs.read.needs import Needs
 from prepspark.jobs.read.reader import Source, read
 from prepspark.jobs.splitting import split_rows
 from prepspark.jobs.write.results import Results
+from prepspark.model import Model
 from prepspark.report import drift
 from prepspark.report.profile import profile
-from prepspark.steps import CleanNames, Drop, Select, spec_of
+from prepspark.steps import CleanNames
 
 log = logging.getLogger("prepspark")
 
@@ -35,11 +34,11 @@ def run(session: SparkSession, config: Config) -> common.Summary:
 
 def _fit(session: SparkSession, config: Config, results: Results) -> common.Summary:
     steps, parts = config.pipeline, results.parts
-    spelled = {*steps.ids, *steps.keep, *filter(None, [steps.target]), *_named_columns(config)}
-    source = read(session, config.input, spelled, tolerates=partial(_is_unused, steps))
+    needs = Needs.to_fit(config)
+    source = read(session, config.input, needs)
     frames = dict(zip(parts, split_rows(source.frame, config), strict=True))
     if results.output:
-        results.output.check_names(_lasting_names(config, source.frame.columns))
+        results.output.check_names(_lasting_names(config, needs, source.frame.columns))
     train = Source(frames[parts[0]], source.is_bare_parquet and not config.split).for_passes()
 
     started = time.perf_counter()
@@ -49,12 +48,17 @@ def _fit(session: SparkSession, config: Config, results: Results) -> common.Summ
         if config.split and "has no rows" in str(error) and not source.frame.isEmpty():
             raise PrepError("`split` leaves no rows to train on. Change it.") from None
         raise
-    summary = common.Summary(passes=model.passes, fit_seconds=time.perf_counter() - started)
+    model = Model(replace(model.fitted, readings=source.readings))
+    summary = common.Summary(
+        passes=source.passes + model.passes, fit_seconds=time.perf_counter() - started
+    )
     summary.describe(model)
     log.info("\n%s\n", model.explain())
 
-    report = profile(train, model=model).to_html() if config.report else None
+    seen = profile(train, model=model) if config.report else None
+    report = seen.to_html() if seen else None
     written = results.publish(model, frames, training=parts[:1], report=report)
+    summary.passes += len(written) + (seen.passes if seen else 0)
 
     trained = model.fitted.rows or 0
     if written:
@@ -64,35 +68,16 @@ def _fit(session: SparkSession, config: Config, results: Results) -> common.Summ
         rows = model.fitted.replay({}, training=True, checks_values=False)[-1].rows
         kept = trained if rows is None else train.project([("row", rows)], rows).count()
         tested = frames["test"].count() if config.split else 0
+        summary.passes += (rows is not None) + bool(config.split)
     summary.rows_read, summary.rows_dropped = trained + tested, trained - kept
     return summary
 
 
-def _lasting_names(config: Config, names: Sequence[str]) -> list[str]:
+def _lasting_names(config: Config, needs: Needs, names: Sequence[str]) -> list[str]:
     """The input's names that reach the output, alone or at the start of a longer name."""
     steps = config.pipeline
     if any(isinstance(step, CleanNames) for step in steps.steps):
         return []
     carried = {*steps.ids, *steps.keep, steps.target}
     is_vector = config.output is not None and config.output.vector
-    return [x for x in names if x in carried or not (is_vector or _is_unused(steps, x))]
-
-
-def _is_unused(steps: pipeline.Pipeline, column: str) -> bool:
-    """Whether a column is only carried along, or is left out by name at the start."""
-    for step in takewhile(lambda step: isinstance(step, (Drop, Select)), steps.steps):
-        if isinstance(step.columns, Names) and column != steps.target:
-            is_named = column in step.columns.names
-            if is_named == isinstance(step, Drop):
-                return True
-    return column in (*steps.ids, *steps.keep)
-
-
-def _named_columns(config: Config) -> Iterator[str]:
-    def names(spec: Any) -> Iterator[str]:
-        if isinstance(spec, dict):
-            spec = [spec[key] for key in ("columns", "by", "any", "all", "exclude") if key in spec]
-        for each in spec:
-            yield from [each] if isinstance(each, str) else names(each)
-
-    return names([options for step in config.steps for options in spec_of(step).values()])
+    return [x for x in names if x in carried or not (is_vector or needs.is_unused(x))]

@@ -4,59 +4,70 @@ from __future__ import annotations
 
 import json
 import re
+from collections.abc import Iterator, Mapping
 from dataclasses import fields, replace
 from pathlib import PurePosixPath
 from typing import Any
 
+import pyarrow as pa
 from pyspark.sql import SparkSession
 
-from prepspark.expr import types
+from prepspark.errors import PrepError
 from prepspark.jobs.config.schema import Config
 from prepspark.jobs.config.settings import Input
-from prepspark.jobs.read.csv_reader import NoHeader
-from prepspark.jobs.read.reader import read
+from prepspark.jobs.read.csv_layout import NoHeaderError
+from prepspark.jobs.read.needs import Needs
+from prepspark.jobs.read.reader import Source, read
+from prepspark.jobs.read.readings import DATE_SHAPES, DecimalMarkError
+from prepspark.report.columns import ColumnProfile
 from prepspark.report.profile import Profile, profile
+from prepspark.stats.spellings import NUMBER_SHAPES, Shapes
 
 _MOST_ONE_HOT = 50
+_MOST_NOTES = 30
+_UNIT = re.compile(r"[^\d\s.,+-]+")
+# Any other option's value may be a secret.
+_HARMLESS_OPTION = re.compile(
+    r"multiline|header|quote|escape|comment|sep|delimiter|encoding|charset|mode|nullvalue|allow\w+|"
+    r"linesep|mergeschema|recursivefilelookup|pathglobfilter",
+    re.IGNORECASE,
+)
 
 
 def run(session: SparkSession, config: Config) -> str:
-    settings, seen = _settled(session, config.input, config.target)
-    found = {(finding.kind, finding.column) for finding in seen.findings}
+    settings, source, seen = _settled(session, config)
+    target = config.target
     roles: dict[str, list[str]] = {x: [] for x in ("ids", "keep", "drop", "number", "few", "many")}
     for name, column in seen.columns.items():
-        if name == config.target:
-            continue
-        if {("empty", name), ("constant", name), ("infinite", name)} & found:
-            role = "drop"
-        elif ("id", name) in found:
-            role = "ids"
-        elif column.kind == "number":
-            role = "number"
-        elif column.kind in ("string", "boolean"):
-            role = "few" if column.distinct <= _MOST_ONE_HOT else "many"
-        else:
-            role = "keep"
-        roles[role].append(name)
+        if name != target:
+            findings = {finding.kind for finding in seen.findings if finding.column == name}
+            roles[_role(column, findings, name in source.unclear)].append(name)
+    # Text that is no feature needs no type, and a later `input.date_format` then takes effect.
+    texts = [name for name in source.unclear if name not in roles["keep"]]
+    settings = replace(settings, types={**settings.types, **dict.fromkeys(texts, "string")})
 
+    many = _yaml(roles["many"])
     steps = {
-        f"drop: {_yaml(roles['drop'])}  # empty, constant or infinite": roles["drop"],
+        f"drop: {_yaml(roles['drop'])}  # empty or constant": roles["drop"],
         "imputer: {strategy: median}": roles["number"],
         "standard_scaler": roles["number"],
-        f"frequency_encoder: {_yaml(roles['many'])}  # too many values to one-hot": roles["many"],
+        f"frequency_encoder: {many}  # too many values to one-hot": roles["many"],
+        f"imputer: {{columns: {many}, strategy: constant, fill_value: 0}}": roles["many"],
         "one_hot_encoder: {handle_unknown: ignore}  # a new category gives zeros": roles["few"],
-        f"label_encoder: {_yaml([config.target])}": config.target
-        and seen.columns[config.target].kind == "string",
+        f"label_encoder: {_yaml([target])}": target and seen.columns[target].kind == "string",
         "variance_threshold  # drops features that turn out constant": True,
     }
+    notes = [*map(str, source.unclear.values()), *map(str, seen.findings)]
+    if len(notes) > _MOST_NOTES:
+        notes[_MOST_NOTES:] = [f"`prepspark report` has {len(notes) - _MOST_NOTES:,} more."]
     stem = re.sub(r"\W+", "_", PurePosixPath(settings.name).name.split(".")[0]).strip("_") or "data"
-    target = f"target: {_yaml(config.target)}" if config.target else "# target: name"
+    target_line = f"target: {_yaml(target)}" if target else "# target: name"
     lines = [
         f"# {seen.rows:,} rows and {len(seen.columns):,} columns. Run: prepspark fit THIS_FILE",
-        *(f"# Note: {finding}" for finding in seen.findings[:20]),
+        *(f"# Note: {note}" for note in notes),
         "input:",
         *_input_lines(settings),
-        f"{target}  # what a model will predict; never a feature",
+        f"{target_line}  # what a model will predict; never a feature",
         f"ids: {_yaml(roles['ids'])}  # identify a row; never features",
         f"keep: {_yaml(roles['keep'])}  # carried along; never features",
         "# split: {test_size: 0.25, seed: 0}",
@@ -72,49 +83,102 @@ def run(session: SparkSession, config: Config) -> str:
     return "\n".join(lines)
 
 
-def _settled(session: SparkSession, settings: Input, target: str | None) -> tuple[Input, Profile]:
-    """Settings under which the input reads with no doubt left, and its profile."""
-    unclear: list[str] = []
-
-    def tolerates(name: str) -> bool:
-        unclear.append(name)
-        return True
-
-    try:
-        source = read(session, settings, tolerates=tolerates)
-    except NoHeader as error:
-        names = [f"column_{at}" for at in range(1, error.width + 1)]
-        return _settled(session, replace(settings, columns=names), target)
-    seen = profile(source.for_passes(), target=target)
-    blanks = {
-        value
-        for finding in seen.findings
-        if finding.kind == "placeholder" and seen.columns[finding.column].type == types.STRING
-        for value in finding.values
-        # A word such as "none" or "NA" can be a category, unless numbers surround it.
-        if finding.column in unclear or not any(letter.isalpha() for letter in value)
-    }
-    if blanks - set(settings.null_values):
-        more = replace(settings, null_values=sorted(blanks | set(settings.null_values)))
-        return _settled(session, more, target)
-    return replace(settings, types={**settings.types, **dict.fromkeys(unclear, "string")}), seen
+def _role(column: ColumnProfile, findings: set[str], is_unclear: bool) -> str:
+    """What cannot safely be a feature is kept as it is."""
+    is_few = column.distinct <= _MOST_ONE_HOT
+    # One value beside missing ones is a flag.
+    if "empty" in findings or ("constant" in findings and not column.missing):
+        return "drop"
+    if column.shapes.rows(DATE_SHAPES) > column.present / 2 or "infinite" in findings:
+        return "keep"
+    if "id" in findings:
+        return "ids"
+    if (is_unclear or "number as text" in findings) and not is_few:
+        return "keep"
+    if column.kind in ("string", "boolean") or (column.kind == "number" and "constant" in findings):
+        return "few" if is_few else "many"
+    return "number" if column.kind == "number" else "keep"
 
 
-def _input_lines(settings: Input) -> list[str]:
+def _settled(session: SparkSession, config: Config) -> tuple[Input, Source, Profile]:
+    """Settings that leave as little unclear as they safely can, and the input as they read it."""
+    settings = config.input
+    while True:
+        try:
+            source = read(session, settings, Needs.to_profile(config))
+        except NoHeaderError as error:
+            settings = replace(settings, columns=[f"column_{at + 1}" for at in range(error.width)])
+            continue
+        seen = profile(source.for_passes(), target=config.target)
+        mended = _with_missing_marks(settings, source, seen, config.target)
+        if settings.file_format == "csv":
+            mended = _with_number_forms(mended, source, seen)
+        if mended == settings:
+            return settings, source, seen
+        settings = mended
+
+
+def _with_missing_marks(
+    settings: Input, source: Source, seen: Profile, target: str | None
+) -> Input:
+    """A mark such as "-" or "none" can be a category. Among numbers or dates it is missing."""
+    found = {x.column: x.values for x in seen.findings if x.kind == "placeholder"}
+    missing = {}
+    for name, marks in found.items():
+        shapes = seen.columns[name].shapes
+        measured = shapes.rows({*NUMBER_SHAPES, *DATE_SHAPES, "amount"})
+        if (
+            name in source.unclear
+            and measured + shapes.rows({"placeholder", "missing"}) == shapes.rows()
+        ):
+            missing[name] = list(marks)
+        elif "?" in marks and name != target and seen.columns[name].distinct > 2:
+            missing[name] = ["?"]
+    if all(set(marks) <= set(settings.nulls_of(name)) for name, marks in missing.items()):
+        return settings
+    by_column = {x: sorted({*settings.nulls_of(x), *missing.get(x, ())}) for x in seen.columns}
+    every = sorted(set().union(*by_column.values()))
+    # One list is easier to read, where it takes no more from any column.
+    is_alike = all(set(marks) & set(every) <= set(by_column[name]) for name, marks in found.items())
+    if is_alike and not isinstance(settings.null_values, Mapping):
+        return replace(settings, null_values=every)
+    return replace(settings, null_values={x: marks for x, marks in by_column.items() if marks})
+
+
+def _with_number_forms(settings: Input, source: Source, seen: Profile) -> Input:
+    """With the unit that all of a column's values have, and the mark that "1,100" suggests."""
+    for name, error in source.unclear.items():
+        column = seen.columns[name]
+        if isinstance(error, DecimalMarkError):
+            if settings.decimal or not error.suggests_thousands:
+                raise PrepError(f"{error} Give init the setting with --set.")
+            return replace(settings, decimal=".")
+        amounts = [str(value) for value, _ in column.top(column.distinct)]
+        amounts = [text for text in amounts if re.search(r"\d", text)]
+        units = {unit for text in amounts for unit in _UNIT.findall(text)}
+        if "amount" in column.shapes and "word" not in column.shapes and len(units) == 1:
+            bare = Shapes.of(pa.array([_UNIT.sub("", text) for text in amounts]))
+            if bare.rows(NUMBER_SHAPES) == len(amounts):
+                settings = replace(settings, units={name: units.pop(), **settings.units})
+    return settings
+
+
+def _input_lines(settings: Input) -> Iterator[str]:
     notes = {
         "columns": "the file has no header: give these better names",
+        "decimal": 'with ".", 1,100 is 1100; with ",", it is 1.1',
         "null_values": "missing, beside the empty cell",
         "types": "overrides what is inferred",
+        "units": "taken off each number, so 12% is 12",
     }
     values = {field.name: getattr(settings, field.name) for field in fields(settings)}
     values["format"] = None if settings.table else settings.file_format
-    lines = [
-        f"  {key}: {_yaml(value)}" + (f"  # {notes[key]}" if key in notes else "")
-        for key, value in values.items()
-        if (value or value == 0) and key != "options"
-    ]
-    # Their values may be secrets.
-    return lines + [f"  # Give options.{key!r} with --set." for key in settings.options]
+    values["options"] = {k: v for k, v in settings.options.items() if _HARMLESS_OPTION.fullmatch(k)}
+    for key, value in values.items():
+        if value or value == 0:
+            yield f"  {key}: {_yaml(value)}" + (f"  # {notes[key]}" if key in notes else "")
+    for key in settings.options.keys() - values["options"].keys():
+        yield f"  # Give options.{key!r} with --set."
 
 
 def _yaml(value: Any) -> str:

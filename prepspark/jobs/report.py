@@ -8,6 +8,7 @@ from pyspark.sql import SparkSession
 
 from prepspark.jobs.common import Summary
 from prepspark.jobs.config.schema import Config
+from prepspark.jobs.read.needs import Needs
 from prepspark.jobs.read.reader import read
 from prepspark.jobs.write.results import Results
 from prepspark.report.profile import profile
@@ -18,10 +19,10 @@ log = logging.getLogger("prepspark")
 def run(session: SparkSession, config: Config) -> Summary:
     results = Results(session, config, "report")
     results.check()
-    # A column that is unclear is what a profile is there to show, so it stays text.
-    spelled = [config.target] if config.target else []
-    source = read(session, config.input, spelled, tolerates=lambda name: True)
+    source = read(session, config.input, Needs.to_profile(config))
     seen = profile(source.for_passes(), target=config.target)
     log.info("\n%r\n", seen)
     results.publish(report=seen.to_html())
-    return Summary(rows_read=seen.rows, features=len(seen.columns), passes=seen.passes)
+    return Summary(
+        rows_read=seen.rows, features=len(seen.columns), passes=source.passes + seen.passes
+    )

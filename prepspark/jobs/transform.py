@@ -8,15 +8,13 @@ from pyspark.sql import SparkSession
 
 from prepspark.engines.base import Frame
 from prepspark.errors import DriftError, PrepError
-from prepspark.expr import types
-from prepspark.expr.nodes import columns_of
 from prepspark.jobs import common
 from prepspark.jobs.config.schema import Config, DriftLimits
+from prepspark.jobs.read.needs import Needs
 from prepspark.jobs.read.reader import read
 from prepspark.jobs.write.results import Results
 from prepspark.model import Model, from_files
 from prepspark.report import drift
-from prepspark.serving.binding import expr_of
 from prepspark.storage import models
 from prepspark.storage.locate import locate_to_read
 
@@ -39,18 +37,15 @@ def run(session: SparkSession, config: Config) -> common.Summary:
 def _transform(
     session: SparkSession, config: Config, model: Model, results: Results
 ) -> common.Summary:
-    schema = model.fitted.schema
-    typed = {x: types.sql_name(t) for x, t in schema.items() if types.kind(t) in types.HASHABLE}
-    used = {column.name for column in columns_of(map(expr_of, model.fitted.tables[-1].entries))}
-    typed = {name: dtype for name, dtype in typed.items() if name in used}
-    source = read(session, config.input, schema, typed, tolerates=lambda name: name not in used)
+    source = read(session, config.input, Needs.to_transform(config, model.fitted))
     if source.frame.isEmpty():
-        raise common.no_rows(config)
+        raise config.input.no_rows()
     if config.drift:
         _check_drift(model, source.for_passes(), config.drift)
 
     rows = results.publish(model, {"": source.frame})[""]
-    summary = common.Summary(rows_read=rows, rows_written=rows, passes=2 if config.drift else 1)
+    passes = source.passes + (2 if config.drift else 1)
+    summary = common.Summary(rows_read=rows, rows_written=rows, passes=passes)
     summary.describe(model)
     return summary
 

@@ -7,19 +7,26 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
 from prepspark.errors import counted, listed
+from prepspark.expr import types
 from prepspark.report.columns import ColumnProfile
 from prepspark.stats.spellings import MISSING, NUMBER_SHAPES, PLACEHOLDERS
 
 _LEAK = 0.97
 _LEAST_ROWS = 20
 _MOST_CODES = 20
+_LEAST_OTHERS = 10
 _BLANK_SHAPES = ("placeholder", "missing")
-_BLANK = re.compile(rf"[\W_]*|{PLACEHOLDERS}|{MISSING}", re.IGNORECASE)
-_SENTINEL = re.compile(r"-9{2,}|9{4,}")
-_CODE_NAME = re.compile(r"(^|[\W_])(id|code|zip|zipcode|postcode|type|category)$", re.IGNORECASE)
+_BLANK = re.compile(rf"{PLACEHOLDERS}|{MISSING}", re.IGNORECASE)
+_SENTINEL = re.compile(r"-9{2,}(\.9+)?|9{4,}(\.9+)?")
+# What pandas and R call the row labels that they write beside a table.
+_INDEX_NAME = re.compile(r"__index_level_\d+__|_c0|Unnamed: 0(\.\d+)?|rownames")
+_ID_WORDS = {"id", "pid", "key", "no", "nr", "number", "parcel", "index"}
+_CODE_WORDS = {"id", "code", "zip", "zipcode", "postcode", "type", "category", "class"}
+_ID_MESSAGE = "differs in almost every row, like an id. List it in `ids`, or drop it."
 _ORDER = ("leak", "empty", "constant", "infinite", "number as text", "placeholder", "spelling")
 
 
@@ -50,8 +57,13 @@ def findings_of(
 def _of_column(name: str, column: ColumnProfile) -> Iterator[tuple]:
     if not column.present:
         yield "empty", "has no values."
+    elif _INDEX_NAME.fullmatch(name) and (
+        column.kind == "number" or column.distinct == column.present
+    ):
+        yield "id", "is named like the row labels that pandas writes. List it in `ids`, or drop it."
     elif column.distinct == 1:
-        yield "constant", f"is constant: {str(column.top(1)[0][0])!r}."
+        where = " wherever it has a value" if column.missing else ""
+        yield "constant", f"is constant{where}: {str(column.top(1)[0][0])!r}."
     elif column.kind == "string":
         yield from _of_text(column)
     elif column.kind == "number":
@@ -70,7 +82,7 @@ def _of_text(column: ColumnProfile) -> Iterator[tuple]:
         examples = listed(shapes.examples({*NUMBER_SHAPES, "amount"}), 3)
         yield "number as text", f"holds numbers stored as text, such as {examples}."
     elif _is_id(column):
-        yield "id", "differs in almost every row, like an id. List it in `ids`, or drop it."
+        yield "id", _ID_MESSAGE
     if blanks:
         seen = {value for value in values if _BLANK.fullmatch(value.strip())}
         words = sorted(seen or shapes.examples(_BLANK_SHAPES))
@@ -97,23 +109,45 @@ def _of_numbers(name: str, column: ColumnProfile) -> Iterator[tuple]:
         )
     if numbers is None:
         return
-    common = column.top(100)
-    for value, count in common:
-        is_extreme = value in (numbers.quantiles[0], numbers.quantiles[-1])
-        if is_extreme and count > 1 and _SENTINEL.fullmatch(text := f"{value:.15g}"):
-            yield "placeholder", f"has {text} in {count:,} rows, which may mean missing.", [text]
-    # pandas turns whole numbers into floats to hold a missing one.
-    is_whole = not pa.types.is_floating(column.type) or column.missing > 0
-    if not is_whole or any(float(str(value)) % 1 for value, _ in common):
+    if column.counts is None:
         return
-    is_dense = numbers.quantiles[-1] - numbers.quantiles[0] < 10 * column.present
-    if _is_id(column) and (is_dense or _CODE_NAME.search(name) or numbers.quantiles[0] > 1e9):
-        yield "id", "differs in almost every row, like an id. List it in `ids`, or drop it."
-    elif 2 < column.distinct <= min(_MOST_CODES, column.present / 5) or _CODE_NAME.search(name):
+    values, counts = types.cast(column.counts.values, types.DOUBLE).to_numpy(), column.counts.counts
+    least, greatest = numbers.quantiles[0], numbers.quantiles[-1]
+    for extreme in (least, greatest):
+        others = values[np.isfinite(values) & (values != extreme)]
+        if (rows := int(counts[values == extreme].sum())) > 1 and _is_sentinel(extreme, others):
+            text = f"{extreme:.15g}"
+            yield "placeholder", f"has {text} in {rows:,} rows, which may mean missing.", [text]
+    # pandas turns whole numbers into floats to hold a missing one.
+    if (pa.types.is_floating(column.type) and not column.missing) or infinite or (values % 1).any():
+        return
+    last_word = re.sub(r"(?s).*(?:[\W_]|(?<=[a-z])(?=[A-Z]))", "", name.rstrip(". ")).lower()
+    # Prices and counts differ in length, end in zeros or repeat. Serial numbers do not.
+    is_serial = least >= 1e6 and greatest < 10 * least and column.distinct >= 0.99 * column.present
+    is_serial = is_serial and ((values % 100 == 0).mean() < 0.5)
+    is_dense = greatest - least < 10 * column.present
+    if _is_id(column) and (
+        is_dense or is_serial or least > 1e9 or last_word in _ID_WORDS | _CODE_WORDS
+    ):
+        yield "id", _ID_MESSAGE
+    # A few small numbers are as likely to be counts, and a few near 2000 to be years.
+    elif last_word in _CODE_WORDS or (
+        2 < column.distinct <= min(_MOST_CODES, column.present / 5)
+        and least >= 100
+        and not 1800 < least < greatest < 2200
+    ):
         yield (
             "code",
-            (
-                f"holds {column.distinct:,} whole numbers that may be codes. If so, name it in an "
-                "encoder, and leave it out of the scalers."
-            ),
+            f"holds {column.distinct:,} whole numbers that may be codes. If so, name it in an "
+            "encoder, and leave it out of the scalers.",
         )
+
+
+def _is_sentinel(extreme: float, others: np.ndarray) -> bool:
+    """Whether a repeated extreme is all nines, or a whole number far from all the others."""
+    if _SENTINEL.fullmatch(f"{extreme:.15g}"):
+        return True
+    if extreme % 1 or extreme == 0 or len(others) < _LEAST_OTHERS:
+        return False
+    gap, spread = np.abs(others - extreme).min(), np.ptp(others)
+    return gap > spread or (extreme < 0 <= others.min() and gap > 1)

@@ -5,13 +5,22 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
 from prepspark.columns.table import Table
 from prepspark.expr.nodes import Column, Expr
 from prepspark.steps.fitted import FittedStep
+
+
+class Reading(NamedTuple):
+    """How a job read a column that came as text. Later batches are read in the same way."""
+
+    type: str
+    decimal: str | None = None  # the mark, if the data showed one
+    date_format: str | None = None  # None for ISO dates
+    is_optional: bool = False  # whether some JSON records had no value for it
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +33,7 @@ class Fitted:
     passes: tuple[str, ...]  # what each one gathered
     rows: int | None  # None if no step needed a pass
     baseline: Mapping[str, Any] = field(default_factory=dict)  # for the drift check
+    readings: Mapping[str, Reading] = field(default_factory=dict)
 
     def replay(
         self, inputs: Mapping[str, Expr], training: bool, checks_values: bool = True

@@ -13,7 +13,7 @@ import pyarrow as pa
 from prepspark.errors import PrepError
 from prepspark.expr import types
 from prepspark.serving.fingerprint import fingerprint_of, plain_spec
-from prepspark.serving.fitted import Fitted
+from prepspark.serving.fitted import Fitted, Reading
 from prepspark.steps import step_from_spec
 from prepspark.steps.base import Learned
 from prepspark.steps.fitted import FittedStep
@@ -60,6 +60,7 @@ def to_files(fitted: Fitted, fingerprint: str) -> dict[str, bytes]:
             for step in fitted.steps
         ],
         "baseline": encode(fitted.baseline),
+        "readings": {name: reading._asdict() for name, reading in fitted.readings.items()},
     }
     # One row, with a list column for each array.
     lists = [pa.LargeListArray.from_arrays([0, len(array)], array) for array in arrays]
@@ -120,4 +121,5 @@ def _fitted(manifest: Mapping[str, Any], arrays: pa.Table) -> Fitted:
         tuple(manifest["passes"]),
         manifest["rows"],
         decode(manifest["baseline"]),
+        {name: Reading(**each) for name, each in manifest.get("readings", {}).items()},
     )

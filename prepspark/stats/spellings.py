@@ -2,44 +2,44 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from prepspark.expr.chunk import Chunk
-from prepspark.expr.types import count_true
 from prepspark.stats.base import Budget, OfColumn
 
-MISSING = "NA|N/A|NULL|NaN"
-PLACEHOLDERS = r"#[A-Z/0]+[!?]?|\\N|none|nil|missing|unknown|n\.a\.?"
+MISSING = "NA|N/A|NULL|NaN|"
+PLACEHOLDERS = r"[-?.*:_/–—…]+|#[A-Z/0]+[!?]?|\\N|none|nil|missing|unknown|n\.a\.?"  # noqa: RUF001
 SPACES = " \u00a0\u202f'"  # that can stand between thousands
-_WHOLE = r"[+-]?(0|[1-9]\d*)"
-_LEAD = r"[+-]?[1-9]\d{0,2}"
-_EXPONENT = r"(e[+-]?\d+)?"
+_WHOLE, _LEAD = r"[+-]?(0|[1-9]\d*)", r"[+-]?[1-9]\d{0,2}"
+_EXPONENT = r"(e(-\d+|\+?([0-2]?\d?\d|30[0-8])))?"  # that a double can hold
 _DAY, _MONTH = r"(0?[1-9]|[12]\d|3[01])", r"(0?[1-9]|1[0-2])"
 _MONTH_NAME = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
-_ISO = r"\d{4}-\d\d?-\d\d?"
+_TIME = r"\d{4}-\d\d?-\d\d?[T ]\d\d?:\d\d(:\d\d(\.\d{1,6}0*)?)?"
 _AMOUNT = r"[+-]?\d[\d,. ]*"
 
 # A value has the first shape that it fits, whatever its letter case.
 SHAPES = {
-    "whole": r"[+-]?(0|[1-9]\d{0,17})",
-    "point or thousands": rf"{_LEAD}\.\d{{3}}",
-    "point": rf"({_WHOLE}\.\d*|[+-]?\.\d+){_EXPONENT}|{_WHOLE}e[+-]?\d+|[+-]?inf(inity)?",
-    "missing": MISSING,
-    "long": r"[+-]?[1-9]\d{18,37}",
+    "whole": r"[+-]?(0|[1-9]\d{0,14}|[1-8]\d{15})",  # which a double holds exactly
+    "long": r"[+-]?[1-9]\d{15,17}",
+    "huge": r"[+-]?[1-9]\d{18,37}",
     "digits": r"\d+",
+    "point or thousands": rf"{_LEAD}\.\d{{3}}",
+    "point": rf"({_WHOLE}(\.\d*)?|[+-]?\.\d+){_EXPONENT}|[+-]?inf(inity)?",
+    "missing": MISSING,
     "comma or thousands": rf"{_LEAD},\d{{3}}",
     "comma": rf"{_WHOLE},\d+{_EXPONENT}",
     "spaced": rf"{_LEAD}([{SPACES}]\d{{3}})+",
     "grouped point": rf"{_LEAD}([,{SPACES}]\d{{3}})+(\.\d*)?",
     "grouped comma": rf"{_LEAD}([.{SPACES}]\d{{3}})+(,\d*)?",
     "boolean": "true|false",
-    "iso date": _ISO,
-    "iso time": rf"{_ISO}[T ]\d\d?:\d\d(:\d\d(\.\d+)?)? ?(Z|UTC|[+-]\d\d(:?\d\d)?)?",
+    "iso date": r"\d{4}-\d\d?-\d\d?",
+    "local time": _TIME,
+    "zoned time": rf"{_TIME} ?(Z|UTC|[+-]\d\d(:?\d\d)?)",
     "year first": rf"\d{{4}}[/.]{_MONTH}[/.]{_DAY}",
     "day or month first": rf"{_MONTH}[/-]{_MONTH}[/-]\d{{4}}",
     "day first": rf"{_DAY}[/.-]{_MONTH}[/.-]\d{{4}}",
@@ -47,11 +47,15 @@ SHAPES = {
     "day and name": rf"{_DAY}[ -]{_MONTH_NAME}[ -]\d{{4}}",
     "name and day": rf"{_MONTH_NAME} {_DAY}, \d{{4}}",
     "other date": r"(\d\d?/\d\d?/\d\d|\d\d?[/.-]\d\d?[/.-]\d{4}|\d{4}/\d\d?/\d\d?)( \d\d?:\d\d.*)?",
-    "placeholder": rf"[^\pL\pN]*|{PLACEHOLDERS}",
+    "placeholder": PLACEHOLDERS,
     "amount": rf"-?\p{{Sc}} ?{_AMOUNT}|{_AMOUNT}(\p{{Sc}}|%| [\pL°/]{{1,4}})|[０-９．，－]+",  # noqa: RUF001
     "word": r"(?s).*",
 }
-NUMBER_SHAPES = {"whole", "long", "spaced"} | {x for x in SHAPES if "point" in x or "comma" in x}
+NUMBER_SHAPES = {"whole", "long", "huge", "spaced"}
+NUMBER_SHAPES |= {shape for shape in SHAPES if "point" in shape or "comma" in shape}
+# Counted beside their shapes: numbers that would be written back otherwise, as +49, 1.10 and 2E5.
+ALTERED = "altered"
+_ALTERED = r"^\+|\.\d+0$|[eE]\+?\d|\.\d*[1-9]\d{17}|[1-9]\d*\.\d{17}|\d{16}\."
 
 
 class Shape(NamedTuple):
@@ -61,6 +65,33 @@ class Shape(NamedTuple):
 
 
 class Shapes(dict[str, Shape]):
+    @classmethod
+    def of(cls, texts: pa.Array) -> Shapes:
+        counted = pc.value_counts(texts.drop_null())
+        values, counts = pc.utf8_trim(counted.field(0), " "), counted.field(1)
+        shapes = cls()
+        shapes._note(ALTERED, values, counts, _ALTERED)
+        for name, pattern in SHAPES.items():
+            if len(values):
+                others = pc.invert(shapes._note(name, values, counts, rf"(?i)\A({pattern})\z"))
+                values, counts = values.filter(others), counts.filter(others)
+        return shapes
+
+    def _note(self, name: str, values: pa.Array, counts: pa.Array, pattern: str) -> pa.Array:
+        fits = pc.match_substring_regex(values, pattern)
+        if rows := pc.sum(counts.filter(fits)).as_py():
+            ends = pc.min_max(values.filter(fits)).as_py()
+            self[name] = Shape(rows, ends["min"][:80], ends["max"][:80])
+        return fits
+
+    @classmethod
+    def merged(cls, parts: Iterable[tuple[str, Shape]]) -> Shapes:
+        shapes = cls()
+        for name, new in parts:
+            rows, first, last = shapes.get(name, new._replace(rows=0))
+            shapes[name] = Shape(rows + new.rows, min(first, new.first), max(last, new.last))
+        return shapes
+
     def rows(self, among: Collection[str] = SHAPES) -> int:
         return sum(shape.rows for name, shape in self.items() if name in among)
 
@@ -73,25 +104,7 @@ class Spellings(OfColumn):
     label = "spellings"
 
     def partial(self, chunk: Chunk, budget: Budget) -> Shapes:
-        encoded = chunk.encoded(self.column)
-        values = pc.utf8_trim(encoded.dictionary, " ")
-        counts = np.bincount(encoded.indices.drop_null().to_numpy(), minlength=len(values))
-        shapes = Shapes()
-        for name, pattern in SHAPES.items():
-            if not len(values):
-                break
-            fits = pc.match_substring_regex(values, rf"(?i)\A({pattern})\z")
-            if count_true(fits):
-                mask = fits.to_numpy(zero_copy_only=False)
-                ends = pc.min_max(values.filter(fits)).as_py()
-                shapes[name] = Shape(int(counts[mask].sum()), ends["min"][:80], ends["max"][:80])
-                values, counts = values.filter(pc.invert(fits)), counts[~mask]
-        return shapes
+        return Shapes.of(chunk.array(self.column))
 
     def merge(self, states: Sequence[Shapes], budget: Budget) -> Shapes:
-        merged = Shapes()
-        for name in SHAPES:
-            if seen := [state[name] for state in states if name in state]:
-                rows, firsts, lasts = zip(*seen, strict=True)
-                merged[name] = Shape(sum(rows), min(firsts), max(lasts))
-        return merged
+        return Shapes.merged(part for state in states for part in state.items())

@@ -89,6 +89,12 @@ def _mapping(value: Any) -> dict[str, str]:
     return {key: _text(each) for key, each in value.items() if each is not None}
 
 
+def _null_values(value: Any) -> tuple[str, ...] | dict[str, tuple[str, ...]]:
+    if isinstance(value, dict):
+        return {name: _texts(each) for name, each in value.items() if each is not None}
+    return _texts(value)
+
+
 def _columns(value: Any) -> tuple[str, ...]:
     if len(as_names(value)) < len(_texts(value)):
         raise PrepError("a name is listed twice.")
@@ -168,7 +174,7 @@ _LOCATION = {
 }
 _INPUT = {
     "types": _mapping,
-    "null_values": _texts,
+    "null_values": _null_values,
     "where": _filled,
     "derive": _mapping,
 }
@@ -180,6 +186,7 @@ _CSV_ONLY = {
     "decimal": one_of(".", ","),
     "date_format": _filled,
     "totals_row": one_of("drop", "keep"),
+    "units": _mapping,
 }
 _OUTPUT = {
     "vector": _filled,

@@ -5,6 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
+
+from prepspark.errors import PrepError
 
 _EXTENSIONS = {
     "csv": "csv",
@@ -41,7 +44,7 @@ class Location:
 @dataclass(frozen=True)
 class Input(Location):
     types: Mapping[str, str] = field(default_factory=dict)
-    null_values: Sequence[str] = ()
+    null_values: Sequence[str] | Mapping[str, Sequence[str]] = ()  # for all columns, or for each
     where: str | None = None
     derive: Mapping[str, str] = field(default_factory=dict)
     # For CSV alone.
@@ -52,6 +55,28 @@ class Input(Location):
     decimal: str | None = None
     date_format: str | None = None
     totals_row: str | None = None
+    units: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def named_columns(self) -> set[str]:
+        by_column = self.null_values if isinstance(self.null_values, Mapping) else ()
+        return {*self.types, *self.units, *by_column}
+
+    def nulls_of(self, column: str) -> Sequence[str]:
+        nulls = self.null_values
+        return _entry(nulls, column, ()) if isinstance(nulls, Mapping) else nulls
+
+    def unit_of(self, column: str) -> str:
+        return _entry(self.units, column, "")
+
+    def no_rows(self) -> PrepError:
+        return PrepError(f"{self.name} has no rows. Check its source and any `where`.")
+
+
+def _entry(by_column: Mapping[str, Any], column: str, default: Any) -> Any:
+    """A column's entry, under its name in any letter case."""
+    alike = (value for name, value in by_column.items() if name.casefold() == column.casefold())
+    return by_column.get(column, next(alike, default))
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,21 @@
-"""Casts that refuse a value, where Spark's would turn it into null."""
+"""Casts that refuse a value, where Spark's would change it or turn it into null.
+
+None depends on the session's time zone: a time gains or loses a zone as UTC.
+"""
 
 from __future__ import annotations
 
+import re
+from collections.abc import Sequence
+from decimal import Decimal
 from typing import Any
 
 from prepspark.errors import MARK_END, MARK_START, PrepError
-from prepspark.expr import literals
+from prepspark.expr import literals, types
+
+_NUMBER = r"(?i)^\s*[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity|nan)\s*$"
+_DATE = r"^\s*\d{4}-\d\d?-\d\d?"
+_CLOCK = r"[T ]\d\d?:\d\d(:\d\d(\.\d{1,6}0*)?)?"
 
 
 def sql_type(session: Any, name: str, dtype: str) -> str:
@@ -21,23 +31,94 @@ def sql_type(session: Any, name: str, dtype: str) -> str:
         ) from None
 
 
-def raising(before: str, value: str, after: str) -> str:
-    """SQL that fails with a message around a text `value`."""
-    parts = (literals.string(MARK_START + before), value, literals.string(after + MARK_END))
-    return f"raise_error(concat({', '.join(parts)}))"
+def is_number(dtype: str) -> bool:
+    return types.kind(types.from_sql_name(dtype)) == "number"
 
 
-def strict_cast(name: str, value: str, dtype: str, readied: str | None = None) -> str:
-    """SQL that casts `value`, or its `readied` form, and fails on what does not fit."""
-    error = raising(
-        f"Column {name!r} is read as {dtype}, but holds '",
-        f"CAST({value} AS string)",
-        "'. Mend the value, list it in input.null_values, or set the type in input.types.",
-    )
-    return f"coalesce(try_cast({readied or value} AS {dtype}), IF({value} IS NULL, NULL, {error}))"
+def or_refusal(converted: str, value: str, name: str, dtype: str) -> str:
+    """SQL for `converted`, which fails where that is null and `value` is not."""
+    before = f"{MARK_START}Column {name!r} is read as {dtype}, but holds '"
+    after = f"'. Mend the value, list it in input.null_values, or set input.types.{MARK_END}"
+    message = f"concat({literals.string(before)}, string({value}), {literals.string(after)})"
+    return f"coalesce({converted}, IF({value} IS NULL, NULL, raise_error({message})))"
 
 
-def without(value: str, null_values: Any) -> str:
-    if not null_values:
+def exact_cast(name: str, value: str, source: str, target: str) -> str:
+    """SQL that casts a column, and fails on a value that would not be the same afterwards."""
+    if source == target:
         return value
-    return f"IF({value} IN ({', '.join(map(literals.string, null_values))}), NULL, {value})"
+    if source in ("float", "double"):
+        value = f"nanvl({value}, CAST(NULL AS {source}))"
+    return or_refusal(converted(value, source, target), value, name, target)
+
+
+def converted(value: str, source: str, target: str) -> str:
+    """SQL that casts, and gives null for a value that would not be the same afterwards."""
+    cast = f"try_cast({value} AS {target})"
+    if source in (target, "void") or "map<" in source:  # maps cannot be compared
+        return cast
+    if source == "string":
+        return _parsed(value, target)
+    if source == "timestamp" and not is_number(target):
+        clock = wall_clock(f"unix_micros({value})")
+        clock = converted(clock, "timestamp_ntz", target)
+        return f"concat({clock}, 'Z')" if target == "string" else clock
+    if target == "timestamp" and not is_number(source):
+        return f"try_cast(concat(CAST({value} AS timestamp_ntz), 'Z') AS timestamp)"
+    if target == "string":
+        return cast
+    is_same = f"try_cast({cast} AS {source}) = {value}"
+    if (source, target) == ("double", "float"):  # 0.1 is another number as a float, but reads alike
+        is_same += f" OR double(string({cast})) = {value}"
+    return f"IF({is_same}, {cast}, NULL)"
+
+
+def wall_clock(micros: str) -> str:
+    """SQL for the time with no zone that is `micros` past the start of 1970."""
+    return f"(TIMESTAMP_NTZ '1970-01-01 00:00:00' + {micros} * INTERVAL '0.000001' SECOND)"
+
+
+def _parsed(text: str, target: str) -> str:
+    def fits(pattern: str) -> str:
+        return f"{text} RLIKE {literals.string(pattern)}"
+
+    cast = f"try_cast({text} AS {target})"
+    if target.endswith("int"):  # 12.0 is 12
+        return f"try_cast(regexp_replace({text}, '[.]0* *$', '') AS {target})"
+    if target == "double":
+        whole = f"try_cast({text} AS decimal(38,0))"
+        back = f"coalesce(try_cast({cast} AS bigint), try_cast({cast} AS decimal(38,0)))"
+        is_rounded = f"{fits('^ *[+-]?[0-9]+ *$')} AND {whole} != {back}"
+        overflows = f"abs({cast}) = double('inf') AND {fits('[0-9]')}"
+        return f"IF({fits(_NUMBER)} AND ({is_rounded} OR {overflows}) IS NOT TRUE, {cast}, NULL)"
+    if target == "float":
+        return converted(_parsed(text, "double"), "double", target)
+    if target.startswith("decimal"):
+        return f"IF(double({cast}) = try_cast({text} AS double), {cast}, NULL)"
+    clock = f"IF({fits(rf'{_DATE}({_CLOCK})? *$')}, try_cast({text} AS timestamp_ntz), NULL)"
+    if target == "timestamp":
+        # Spark takes a zone only after seconds.
+        minutes = literals.string(r"([T ]\d\d?:\d\d)(?!:)")
+        full = f"regexp_replace({text}, {minutes}, {literals.string('$1:00')})"
+        zoned = f"IF({fits(rf'{_DATE}{_CLOCK} ?[A-Z+-]')}, try_cast({full} AS timestamp), NULL)"
+        return f"coalesce({zoned}, {converted(clock, 'timestamp_ntz', target)})"
+    return (
+        converted(clock, "timestamp_ntz", target) if target in ("date", "timestamp_ntz") else cast
+    )
+
+
+def without(value: str, dtype: str, null_values: Sequence[str]) -> str:
+    """SQL for a column with null for each of `null_values` that its type can hold."""
+    if is_number(dtype):
+        null_values = [text for text in null_values if re.match(_NUMBER, text)]
+        if dtype not in ("float", "double"):
+            scale = getattr(types.from_sql_name(dtype), "scale", 0)
+            numbers = [Decimal(text).normalize() for text in null_values]
+            plain = [f"{number:f}" for number in numbers if abs(number.adjusted()) < 38]
+            null_values = [text for text in plain if len(text.partition(".")[2]) <= scale]
+    elif dtype in ("date", "timestamp_ntz"):
+        null_values = [text for text in null_values if re.match(_DATE, text)]
+    elif dtype != "string":
+        return value
+    listed = ", ".join(f"try_cast({literals.string(text)} AS {dtype})" for text in null_values)
+    return f"IF({value} IN ({listed}), NULL, {value})" if listed else value

@@ -1,4 +1,4 @@
-"""Finds the delimiter, the header and any title in the first lines of a CSV file."""
+"""Finds the delimiter and the header in the first lines of a CSV file."""
 
 from __future__ import annotations
 
@@ -8,107 +8,123 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import islice, zip_longest
 from typing import NamedTuple
 
 from prepspark.errors import PrepError, listed
+from prepspark.jobs.config.settings import Input
 
-DELIMITERS = ",;\t|"
-_MOST_TITLE_ROWS = 12
+HEAD_LINES = 60
+_DELIMITERS = ",;\t|"
+_MOST_NOTES = 30
 _NUMBER = re.compile(r"[+-]?\d*[.,]?\d+")
+_YEAR = re.compile(r"(18|19|20)\d\d")
+_DATE = re.compile(r"\d+[-/.]\d+[-/.]\d+\b")
 
-Row = tuple[str, ...]
+Row = list[str]
 
 
-class CsvLayout(NamedTuple):
+class Layout(NamedTuple):
     delimiter: str
-    names: Row
-    above: tuple[Row, ...]  # the rows before the data that are not blank, the header among them
-
-    @property
-    def header_is_data(self) -> bool:
-        """Whether the header holds numbers, other than an ascending run such as years."""
-        numbers = [name for name in self.names if _NUMBER.fullmatch(name)]
-        if len(numbers) < 2 or not all(name.isdecimal() for name in numbers):
-            return bool(numbers)
-        values = list(map(int, numbers))
-        return values != sorted(set(values))
+    names: tuple[str, ...]  # one for each cell of a row
 
 
-def layout_of(
-    head: str, delimiter: str | None, columns: Sequence[str], skip_rows: int | None
-) -> CsvLayout | None:
-    """None if there is nothing in the file. `head` ends where a line ends."""
-    lines = list(io.StringIO(head.removeprefix("\ufeff").replace("\0", ""), newline=""))
-    skipped, lines = lines[: skip_rows or 0], lines[skip_rows or 0 :]
-    delimiter = delimiter or _sniffed(lines, len(columns))
-    rows, above = _rows(lines, delimiter), _rows(skipped, delimiter)
+class NoHeaderError(PrepError):
+    width = 0
+
+
+def split_head(text: str, settings: Input, quote: str) -> tuple[Layout | None, str]:
+    """The layout, or None if there are no rows, and the text below the header."""
+    stream, skipped = io.StringIO(text, newline=""), settings.skip_rows or 0
+    head = list(islice(stream, skipped + HEAD_LINES))
+    lines, columns = head[skipped:], list(settings.columns)
+
+    def fit(delimiter: str) -> tuple[bool, float, bool]:
+        width, share = _usual_width(_rows(lines, delimiter, quote)[0])
+        # Where two fit alike, commas are the likelier to be inside the values.
+        return width == len(columns), share * (width > 1), (delimiter == ",") == (width == 1)
+
+    delimiter = settings.delimiter or max(_DELIMITERS, key=fit)
+    rows, ends = _rows(lines, delimiter, quote)
     if not any(map(any, rows)):
-        return None
-    at = next(at for at, row in enumerate(rows) if any(row))
-    if columns:
-        repeats_names = [x.casefold() for x in rows[at]] == [x.casefold() for x in columns]
-        names, at = tuple(columns), at + 1 if repeats_names else 0
-    else:
-        at = at if skip_rows is not None else _header_index(rows)
-        names, at = rows[at], at + 1
+        if re.search(r"\w", text[sum(map(len, head[:skipped])) :]):
+            raise PrepError("its first lines hold no row. Set input.skip_rows, or close the quote.")
+        return None, ""
+    at, width = next(at for at, row in enumerate(rows) if any(row)), _usual_width(rows)[0]
+    if not columns and settings.skip_rows is None:
+        at = _header_index(rows, width)
+    names, end = columns or rows[at], ends[at]
+    if not columns:
+        _require_header(names, rows[at + 1 :], settings.options.get("header", "").lower())
+    elif [x.casefold() for x in rows[at] if x] != [x.casefold() for x in columns]:
+        end = 0
+    # A delimiter may end each row and not the header, or the reverse.
+    if not any(names[width:]) and not any(any(row[len(names) :]) for row in rows[at:]):
+        names = [*names, ""][:width]
+    if len(names) not in (width, *map(len, rows[at + 1 :])):
+        raise PrepError(
+            f"the header {listed(names, 5)} has {len(names)} cells where most rows have {width}. "
+            "If it is not the header, set input.skip_rows to the number of lines above the header. "
+            "Otherwise set input.delimiter, or name every column in input.columns."
+        )
     if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
         raise PrepError(
             f"its header names {listed(repeated)} more than once. If that row is data, list the "
             "names in input.columns; otherwise do that and set input.skip_rows to 1."
         )
-    return CsvLayout(delimiter, names, tuple(row for row in above + rows[:at] if any(row)))
+    layout = Layout(delimiter, tuple(name or f"_c{at}" for at, name in enumerate(names)))
+    return layout, text[sum(map(len, head[: skipped + end])) :]
 
 
-def _rows(lines: Sequence[str], delimiter: str) -> list[Row]:
-    if len(delimiter) > 1:  # Spark takes a longer one, and the csv module does not
-        lines, delimiter = [line.replace(delimiter, "\x1f") for line in lines], "\x1f"
-    rows = []
+def _rows(lines: Sequence[str], delimiter: str, quote: str) -> tuple[list[Row], list[int]]:
+    """The rows, and the number of the line on which each ends."""
+    plain, rows, ends = (line.replace("\0", "") for line in lines), [], []
+    reader = csv.reader(plain, delimiter=delimiter, quotechar=quote, skipinitialspace=True)
     with suppress(csv.Error):  # a cell past the module's limit ends the sample
-        for row in csv.reader(lines, delimiter=delimiter, skipinitialspace=True):
-            rows.append(tuple(cell.strip() for cell in row))
-    return rows
+        for row in reader:
+            if reader.line_num < HEAD_LINES:  # else it may go on past these lines
+                rows.append([cell.strip() for cell in row])
+                ends.append(reader.line_num)
+    return rows, ends
 
 
 def _usual_width(rows: Sequence[Row]) -> tuple[int, float]:
-    """The commonest number of cells, and the share of the rows that have it."""
+    """The commonest width, a title's counting for half, and the share of the rows that have it."""
     widths = Counter(len(row) for row in rows if any(row)) or Counter([1])
-    width = max(widths, key=lambda each: (widths[each], each))
+    width = max(widths, key=lambda each: (widths[each] * min(each, 2), each))
     return width, widths[width] / widths.total()
 
 
-def _sniffed(lines: Sequence[str], columns: int) -> str:
-    """A title misleads the sniffer, so it sees several samples and the best fit wins."""
-    filled = [line[:2_000] for line in lines if line.strip()]
-    guesses = {","}
-    for start in range(min(len(filled), _MOST_TITLE_ROWS)):
-        for sample in (filled[start : start + 1], filled[start : start + 5]):
-            with suppress(csv.Error):
-                guesses.add(csv.Sniffer().sniff("\n".join(sample), DELIMITERS).delimiter)
-
-    def fit(delimiter: str) -> tuple[bool, float, bool, str]:
-        width, share = _usual_width(_rows(lines, delimiter))
-        # Where two fit alike, commas are the likelier to be inside the values.
-        return width == columns, share * (width > 1), (delimiter == ",") == (width == 1), delimiter
-
-    return max(guesses & set(DELIMITERS), key=fit)
-
-
-def _header_index(rows: Sequence[Row]) -> int:
-    width, _ = _usual_width(rows)
+def _header_index(rows: Sequence[Row], width: int) -> int:
+    """The first row below any titles, and below any notes that a blank row follows."""
     filled = [sum(map(bool, row)) for row in rows]
-    start = 0
-    for at in range(1, min(len(rows), _MOST_TITLE_ROWS)):
-        is_note = [len(rows[k]) != width or filled[k] <= min(2, width - 2) for k in range(at)]
-        if not filled[at - 1] and all(is_note[k] or not filled[k] for k in range(at)):
-            start = at  # notes, then a blank row
-    for at in range(start, len(rows)):
-        is_title = filled[at] == 1 and width > 1 and bool(rows[at][0])
-        if filled[at] and not is_title:
-            if len(rows[at]) == width or len(rows) < at + 3:
-                return at
-            raise PrepError(
-                f"the row {listed(rows[at], 5)} has {len(rows[at])} cells where most have {width}. "
-                "If it is not the header, set input.skip_rows to the number of lines above the "
-                "header. Otherwise mend the rows, or set input.delimiter."
-            )
-    return next(at for at, count in enumerate(filled) if count)
+    full = max(count for count, row in zip(filled, rows, strict=True) if len(row) == width)
+    header = 0
+    for at, row in enumerate(rows[:_MOST_NOTES]):
+        is_title = filled[at] == 1 < width and (row[0] or full > 2)
+        is_note = filled[at] != full and (filled[at] <= 2 or len(row) not in (width, width - 1))
+        if not filled[at] or (is_title and header == at):
+            header = at + 1
+        elif not (is_title or (is_note and row[0])):
+            break
+    return header if any(filled[header:]) else next(at for at, n in enumerate(filled) if n)
+
+
+def _require_header(names: Row, below: Sequence[Row], stated: str) -> None:
+    pairs = list(zip_longest(names, below[0] if below else [], fillvalue=""))
+    # Years, or 1, 2, 3 and so on, can be names.
+    numbers = [
+        x
+        for x, y in pairs
+        if _NUMBER.fullmatch(x) and (_YEAR.fullmatch(y) or not _YEAR.fullmatch(x))
+    ]
+    first = int(numbers[0]) if len(numbers) > 2 and numbers[0].isdecimal() else 0
+    is_series = len(numbers) > 2 and numbers == [str(first + at) for at in range(len(numbers))]
+    is_data = (numbers and not is_series) or any(all(map(_DATE.match, pair)) for pair in pairs)
+    if stated == "false" or (is_data and stated != "true"):
+        error = NoHeaderError(
+            f"it starts with {listed(names, 4)}, which looks like data and not a header. List the "
+            "names in input.columns, or if it is the header, set input.options.header to true."
+        )
+        error.width = len(names)
+        raise error

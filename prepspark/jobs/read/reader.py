@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping, Sequence
-from contextlib import suppress
+import logging
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import reduce
+from types import MappingProxyType
 from typing import NamedTuple
-from urllib.parse import unquote
 
-from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame, SparkSession, functions
+from pyspark.sql.types import StructType
 
 from prepspark.columns.names import respelled
 from prepspark.engines.direct import ParquetFrame
@@ -16,122 +19,172 @@ from prepspark.engines.spark import SparkFrame
 from prepspark.errors import PrepError, suggestion
 from prepspark.jobs.config.settings import Input
 from prepspark.jobs.failures import about, analysed
-from prepspark.jobs.read.casts import sql_type, strict_cast, without
-from prepspark.jobs.read.csv_reader import CsvFiles
+from prepspark.jobs.read.casts import (
+    exact_cast,
+    is_number,
+    or_refusal,
+    sql_type,
+    wall_clock,
+    without,
+)
+from prepspark.jobs.read.columnar import NANOS, ZONED_NANOS, Part, load_parts, needs_parts
+from prepspark.jobs.read.csv_reader import read_csv
+from prepspark.jobs.read.folders import can_evaluate, folder_fields
+from prepspark.jobs.read.json_reader import is_plain_json, read_json
+from prepspark.jobs.read.lines import LINE
+from prepspark.jobs.read.needs import Needs
+from prepspark.jobs.read.readings import UnclearError
 from prepspark.jobs.read.table_formats import check_input
-from prepspark.storage.connect import literal_path
+from prepspark.serving.fitted import Reading
+
+log = logging.getLogger("prepspark")
 
 _DEFAULTS = {
     "parquet": {"mergeschema": "true"},
     "orc": {"mergeschema": "true"},
     "json": {"mode": "FAILFAST"},
 }
+_COLUMNAR = ("parquet", "orc")
+_TIMES = {NANOS: "timestamp_ntz", ZONED_NANOS: "timestamp"}
 
 
 class Source(NamedTuple):
     frame: DataFrame
     is_bare_parquet: bool
+    passes: int = 0  # how many times the data was read to find its types
+    readings: Mapping[str, Reading] = MappingProxyType({})  # of the columns that came as text
+    unclear: Mapping[str, UnclearError] = MappingProxyType({})  # why some of those stayed text
 
     def for_passes(self) -> SparkFrame:
         return (ParquetFrame if self.is_bare_parquet else SparkFrame)(self.frame)
 
 
-def read(
-    session: SparkSession,
-    settings: Input,
-    spelled: Collection[str] = (),
-    fitted: Mapping[str, str] | None = None,
-    tolerates: Callable[[str], bool] = lambda name: False,
-) -> Source:
-    """The input's rows.
-
-    Columns take the letter case that they have in `spelled`. CSV columns take their `fitted`
-    types. One whose type is unclear is an error, or text if the job `tolerates` that.
-    """
+def read(session: SparkSession, settings: Input, needs: Needs = Needs()) -> Source:  # noqa: B008
     declared = {name: sql_type(session, name, dtype) for name, dtype in settings.types.items()}
-    spelled = {*spelled, *declared}
-    is_bare = False
+    settings = replace(settings, types=declared)
+    needs = replace(needs, names={*needs.names, *settings.named_columns})
     with about("input"):
         check_input(session, settings)
-        if settings.path and settings.file_format == "csv":
-            files = CsvFiles(session, settings.path, settings, spelled)
-            raw = {k: v for k, v in (fitted or {}).items() if k not in settings.derive}
-            frame = files.typed(declared, raw, lambda x: x in settings.derive or tolerates(x))
-            frame = _retyped(frame, frame.columns, declared, ())
+        kind = settings.path and settings.file_format
+        if kind == "csv" or (kind == "json" and is_plain_json(settings)):
+            log.info("Reading %s to find its types.", settings.name)
+            typed, passes = (read_csv if kind == "csv" else read_json)(session, settings, needs)
+            source = Source(typed.frame, False, passes, typed.readings, typed.unclear)
+            parts = [_part_of(typed.frame)]
         else:
-            loaded, is_bare = _load(session, settings)
-            names = respelled(loaded.columns, spelled)
-            frame = _retyped(loaded, names, declared, settings.null_values)
-            is_bare = is_bare and frame is loaded
-    is_bare = is_bare and not (settings.where or settings.derive)
-    return Source(_filtered_and_derived(frame, settings), is_bare)
+            parts, is_bare = _load(session, settings, needs)
+            source = Source(parts[0].frame, is_bare)
+        frame = _united(parts, settings, needs)
+    frame = _filtered_and_derived(frame, settings)
+    return source._replace(
+        frame=frame, is_bare_parquet=source.is_bare_parquet and frame is source.frame
+    )
 
 
-def _load(session: SparkSession, settings: Input) -> tuple[DataFrame, bool]:
-    """The frame, and whether it is one scan of Parquet files with Spark's usual options."""
+def _part_of(frame: DataFrame) -> Part:
+    return Part(frame, [dtype for _, dtype in frame.dtypes])
+
+
+def _load(session: SparkSession, settings: Input, needs: Needs) -> tuple[list[Part], bool]:
+    """The parts, and whether they are one scan of Parquet files with Spark's usual options."""
     if settings.table:
-        return analysed(session.read.options(**settings.options).table(settings.table)), False
-    kind = settings.file_format
-    options = _DEFAULTS.get(kind, {}) | {k.lower(): v for k, v in settings.options.items()}
-    reader = session.read.format(kind).options(**options)
+        table = session.read.options(**settings.options).table(settings.table)
+        return [_part_of(analysed(table))], False
+    kind, options = settings.file_format, dict(settings.options)
+    if kind in _DEFAULTS:
+        options = _DEFAULTS[kind] | {key.lower(): value for key, value in options.items()}
+
+    def load(schema: StructType | None = None) -> DataFrame:
+        reader = session.read.format(kind).options(**options)
+        return analysed((reader.schema(schema) if schema else reader).load(settings.path))
+
+    texts = needs.text_columns(settings)
     try:
-        return analysed(reader.load(settings.path)), kind == "parquet" and not settings.options
+        frame = load()
     except Exception as error:
-        if "CANNOT_MERGE" not in str(error) or not settings.path:
+        if kind not in _COLUMNAR or not needs_parts(error):
             raise
-    listing = session.read.format(kind).options(**options | {"mergeschema": "false"})
-    files = sorted(literal_path(unquote(uri)) for uri in listing.load(settings.path).inputFiles())
-    if not set(settings.path) & set("*?[{"):
-        reader = reader.options(**{"basepath": settings.path} | options)
-    return _widened(reader.load, files), False
+        listing = load(StructType([LINE]))
+        return load_parts(listing, kind, options, folder_fields(listing, settings, texts)), False
+    if kind in (*_DEFAULTS, "avro") and any("=" in uri for uri in frame.inputFiles()[:1]):
+        folders = {
+            field.name: field for field in folder_fields(load(StructType([LINE])), settings, texts)
+        }
+        schema = StructType([folders.get(field.name, field) for field in frame.schema])
+        frame = frame if schema == frame.schema else load(schema)
+    return [_part_of(frame)], kind == "parquet" and not settings.options
 
 
-def _widened(load: Callable[[list[str]], DataFrame], files: list[str]) -> DataFrame:
-    """Files in which a column is int in some and bigint or double in others. Spark cannot merge."""
-    try:
-        return analysed(load(files))
-    except Exception as error:
-        if "CANNOT_MERGE" not in str(error) or len(files) == 1:
-            raise
-    left, right = _widened(load, files[: len(files) // 2]), _widened(load, files[len(files) // 2 :])
-    theirs = dict(right.dtypes)
-    for name, dtype in left.dtypes:
-        pair = {dtype, theirs.get(name, dtype)} - {"void"}
-        numbers = {x for x in pair if x.endswith("int") or x.startswith(("flo", "dou", "dec"))}
-        if len(pair) > 1 and pair != numbers:
+def _united(parts: Sequence[Part], settings: Input, needs: Needs) -> DataFrame:
+    """The parts as one table, in which each column has one type and no `null_values`."""
+    known, seen = set(needs.names), defaultdict(set)
+    spellings = []
+    for part in parts:
+        spellings.append(respelled(part.frame.columns, known))
+        known.update(spellings[-1])
+        for name, dtype in zip(spellings[-1], part.types, strict=True):
+            seen[name].add(_TIMES.get(dtype, dtype))
+    for name in settings.named_columns - seen.keys():
+        # A batch may lack the target, or a column that is only carried along.
+        if name not in needs.types or name in needs.features:
             raise PrepError(
-                f"Column {name!r} is {' in some files and '.join(sorted(pair))} in others. Rewrite "
-                "the files with one type, or narrow input.path."
+                f"input names the column {name!r}, which is absent. {suggestion(name, seen)}"
             )
-    return left.unionByName(right, allowMissingColumns=True)
+    session = parts[0].frame.sparkSession
+    types = {x: settings.types.get(x) or _common_type(session, x, seen[x]) for x in seen}
+    frames = [_retyped(*each, types, settings) for each in zip(parts, spellings, strict=True)]
+    return reduce(lambda left, right: left.unionByName(right, allowMissingColumns=True), frames)
+
+
+def _common_type(session: SparkSession, name: str, dtypes: set[str]) -> str:
+    dtypes = dtypes - {"void"} or dtypes
+    if len(dtypes) == 1:
+        return min(dtypes)
+    if not all(map(is_number, dtypes)):
+        raise PrepError(
+            f"Column {name!r} is {' in some files and '.join(sorted(dtypes))} in others. Give it "
+            "one type in input.types, or narrow input.path."
+        )
+    if dtypes & {"float", "double"}:
+        return "double"
+    nulls = ", ".join(f"CAST(NULL AS {dtype})" for dtype in dtypes)
+    return session.range(0).selectExpr(f"coalesce({nulls})").dtypes[0][1]
 
 
 def _retyped(
-    frame: DataFrame, names: Sequence[str], declared: Mapping[str, str], null_values: Sequence[str]
+    part: Part, names: Sequence[str], types: Mapping[str, str], settings: Input
 ) -> DataFrame:
-    for name in declared.keys() - set(names):
-        raise PrepError(f"input.types: there is no column {name!r}. {suggestion(name, names)}")
-    columns = []
-    for at, (name, (_, dtype)) in enumerate(zip(names, frame.dtypes, strict=True)):
-        value = without(f"c{at}", null_values) if dtype == "string" else f"c{at}"
-        if dtype.endswith("int") or dtype in ("float", "double"):
-            numbers = [x for x in null_values if x.lstrip("-").replace(".", "", 1).isdecimal()]
-            value = f"IF({value} IN ({', '.join(numbers)}), NULL, {value})" if numbers else value
-        if declared.get(name, dtype) != dtype:
-            value = strict_cast(name, value, declared[name])
-        columns.append(value)
-    plain = [f"c{at}" for at in range(len(names))]
-    if columns == plain and list(names) == frame.columns:
-        return frame
+    plain, columns = [f"c{at}" for at in range(len(names))], []
+    for name, value, dtype, (_, stored) in zip(
+        names, plain, part.types, part.frame.dtypes, strict=True
+    ):
+        if dtype in _TIMES and stored == "bigint" and types[name] != "bigint":
+            value, dtype = _from_nanoseconds(name, value, _TIMES[dtype]), _TIMES[dtype]
+        elif dtype == "void" and types[name] not in (stored, "void"):
+            value = "NULL"
+        else:
+            dtype = stored
+        target = dtype if types[name] == "void" else types[name]
+        nulls = settings.nulls_of(name)
+        columns.append(exact_cast(name, without(value, dtype, nulls), dtype, target))
+    if columns == plain and list(names) == part.frame.columns:
+        return part.frame
     aliased = (f"{value} AS o{at}" for at, value in enumerate(columns))
-    return frame.toDF(*plain).selectExpr(*aliased).toDF(*names)
+    return part.frame.toDF(*plain).selectExpr(*aliased).toDF(*names)
+
+
+def _from_nanoseconds(name: str, value: str, dtype: str) -> str:
+    micros = f"({value} DIV 1000)"
+    time = wall_clock(micros) if dtype == "timestamp_ntz" else f"timestamp_micros({micros})"
+    shown = f"{dtype}, to the microsecond (as bigint it would keep its nanoseconds)"
+    return or_refusal(f"IF({value} % 1000 = 0, {time}, NULL)", value, name, shown)
 
 
 def _filtered_and_derived(frame: DataFrame, settings: Input) -> DataFrame:
     """`where` goes first if it can, so that it spares `derive` the rows that it would fail on."""
     where = settings.where
-    if where:
-        with suppress(AnalysisException):
+    if where and can_evaluate(frame.drop(*settings.derive), where):
+        with about("input.where"):
             frame, where = analysed(frame.where(where)), None
     for name, sql in settings.derive.items():
         with about(f"input.derive.{name}"):

@@ -6,11 +6,9 @@ import gzip
 import pytest
 
 from prepspark import PrepError
-from prepspark.jobs.config.schema import Config
 from prepspark.jobs.config.settings import Input
-from prepspark.jobs.failures import mendable
-from prepspark.jobs.read.csv_layout import layout_of
-from prepspark.jobs.session import session_for
+from prepspark.jobs.read import reader
+from prepspark.jobs.session_settings import overridden
 from tests.engines import columns
 
 CLEAN = (
@@ -24,26 +22,6 @@ TABLE = {
     "zip": ["007", "120", "130"],
 }
 LINES = CLEAN.splitlines()
-
-
-@pytest.fixture
-def read(spark, tmp_path):
-    from prepspark.storage import reader
-
-    def read_files(*texts, suffix=".csv", **settings):
-        for at, text in enumerate(texts):
-            (tmp_path / f"my file {at}{suffix}").write_bytes(
-                text.encode() if isinstance(text, str) else text
-            )
-        given = Input(str(tmp_path), format="csv", **settings)
-        with session_for(Config(given), "test"):
-            try:
-                frame = reader.read(spark, given).frame
-                return columns(frame, order=frame.columns[0])
-            except Exception as error:
-                raise mendable(error) or error from None
-
-    return read_files
 
 
 def dated(first, second):
@@ -85,11 +63,6 @@ def test_another_encoding_is_a_setting(read, encoding):
     assert read(CLEAN.encode(encoding), encoding=encoding) == TABLE
 
 
-def test_quotes_keep_what_is_inside(read):
-    text = 'id,note\n1,"two\nlines, 2"\n2,"say ""hi"""\n3," padded "\n4,5" nail\n5,C:\\\n6,#7\n'
-    assert read(text)["note"] == ["two\nlines, 2", 'say "hi"', " padded ", '5" nail', "C:\\", "#7"]
-
-
 @pytest.mark.parametrize(
     ("text", "message", "settings", "values"),
     [
@@ -101,37 +74,25 @@ def test_quotes_keep_what_is_inside(read):
         ),
         (
             "id,x\n1,$2\n2,$3\n",
-            r"looks like numbers.*\{x: string\}",
-            {"types": {"x": "string"}},
-            ["$2", "$3"],
+            r"looks like numbers.*input.units.*\{x: string\}",
+            {"units": {"x": "$"}},
+            [2, 3],
         ),
         (
             'id,x\n1,"1,234"\n2,7\n',
-            "decimal mark of 'x'.*input.decimal",
+            "'x' has no clear decimal mark.*input.decimal",
             {"decimal": ","},
             [1.234, 7],
         ),
         (
             "id,x\n1,01/02/2027\n",
-            "dates in 'x'.*date_format",
+            "'x' has no clear date format.*date_format",
             {"date_format": "d/M/yyyy"},
             [dt.date(2027, 2, 1)],
         ),
         ("5,1.5\n6,2.5\n", "looks like data.*input.columns", {"columns": ["id", "x"]}, [1.5, 2.5]),
-        (
-            "a,b,c\nid,x\n1,2\n2,3\n3,4\n",
-            "3 cells where most have 2.*skip_rows",
-            {"skip_rows": 1},
-            [2, 3, 4],
-        ),
-        (
-            "id,x\na,1\nb,2\nTotal,3\n,\n",
-            "row of totals.*totals_row",
-            {"totals_row": "drop"},
-            [1, 2],
-        ),
     ],
-    ids=["placeholder", "currency", "decimal", "date", "headerless", "title", "totals"],
+    ids=["placeholder", "currency", "decimal", "date", "headerless"],
 )
 def test_a_doubt_names_the_setting_that_mends_it(read, text, message, settings, values):
     with pytest.raises(PrepError, match=message):
@@ -142,11 +103,10 @@ def test_a_doubt_names_the_setting_that_mends_it(read, text, message, settings, 
 @pytest.mark.parametrize(
     ("texts", "message"),
     [
-        (["a,b\n1,x\n2,y,z\n3,w\n4,v\n"], "does not have 2 cells: 2,y,z"),
-        (['a,b\n1,x\n2,"open\n3,y\n'], "quote that is never closed"),
-        (['a,b\n1,"x"y"\n2,z\n'], "Double each quote"),
+        (["a,b\n1,x\n", 'a,b\n1,x\n2,"open\n3,y\n'], "my file 1.csv: a quote is never closed"),
+        (["a,b\n1,135000000000000001\n2,1.35E+17\n"], "a double would round '135000000000000001'"),
+        (["a,b\n1,2027-01-01 10:00\n2,2027-01-01 10:00Z\n"], "zone in every value or in none"),
         (["a,b\n1,2027-02-30\n"], "'b' is read as date, but holds '2027-02-30'"),
-        (["a,a\n1,2\n"], "names 'a' more than once"),
         (["a,b\n1,2\n", "a,c\n1,2\n"], "do not both have the column 'b', 'c'"),
         (["a,b\n"], "has no rows"),
         ([""], "has no rows"),
@@ -166,27 +126,33 @@ def test_long_numbers_keep_their_digits(read):
     }
 
 
-def test_where_skips_the_folders_of_other_days(spark, tmp_path):
-    from prepspark.storage import reader
-
-    for day, text in {"2027-01-01": "x\n1\n", "2027-01-02": 'y,z\n"broken'}.items():
-        (tmp_path / f"day={day}").mkdir()
-        (tmp_path / f"day={day}" / "rows.csv").write_text(text)
-    source = reader.read(spark, Input(str(tmp_path), format="csv", where="day = '2027-01-01'"))
-    assert columns(source.frame) == {"x": [1], "day": [dt.date(2027, 1, 1)]}
+def test_a_delimiter_may_end_the_rows_and_not_the_header(read):
+    assert read("k,x\na,1,\nb,2,\n") == {"k": ["a", "b"], "x": [1, 2]}
 
 
-@pytest.mark.parametrize(
-    ("head", "delimiter", "names"),
-    [
-        ("name\nAnn\nBob\n", ",", ("name",)),
-        ('name\n"Smith, Ann"\n"Lee, Bo"\n', ",", ("name",)),
-        ("sep=;\na;b\n1,5;2,5\n3,5;4,5\n", ";", ("a", "b")),
-        ("a|b\nit's|x\nAnn's|y\n", "|", ("a", "b")),
-        ("id,tags\n1,a;b\n2,c;d\n", ",", ("id", "tags")),
-        (",a,b\n\n0,x,y\n1,z,w\n", ",", ("", "a", "b")),
-        ("Report,\nname,x\nAnn,1\n", ",", ("name", "x")),
-    ],
-)
-def test_layouts(head, delimiter, names):
-    assert layout_of(head, None, (), None)[:2] == (delimiter, names)
+def test_times_do_not_depend_on_the_sessions_zone(spark, tmp_path, berlin):
+    (tmp_path / "a.csv").write_text(
+        "iso,zoned,own,utc\n"
+        "2026-03-29 02:30:00,2026-03-29T02:30+02:00,29.3.2026 2:30,2026-03-29 02:30\n"
+    )
+    settings = Input(
+        str(tmp_path / "a.csv"), date_format="d.M.yyyy H:mm", types={"utc": "timestamp"}
+    )
+    frame = reader.read(spark, settings).frame
+    assert [dtype for _, dtype in frame.dtypes] == ["timestamp_ntz", "timestamp"] * 2
+    seen = frame.selectExpr(
+        "string(iso)", "string(own)", "unix_seconds(zoned)", "unix_seconds(utc)"
+    )
+    utc = dt.datetime(2026, 3, 29, 2, 30, tzinfo=dt.timezone.utc).timestamp()
+    assert tuple(seen.first()) == ("2026-03-29 02:30:00", "2026-03-29 02:30:00", utc - 7200, utc)
+
+
+@pytest.mark.parametrize(("note", "passes"), [("a, b", 1), ("a\n7,b\n" * 9, 2)])
+def test_a_file_is_shared_among_tasks_unless_it_is_cut_inside_quotes(spark, tmp_path, note, passes):
+    rows = "".join(f'{at},"{note}"\n' for at in range(10_000, 15_000))
+    (tmp_path / "a.csv").write_text(f"Title\nid,note\n{rows}Total,\n")
+    with overridden(spark, {"spark.sql.files.maxPartitionBytes": str(len(rows) // 3 + 99)}):
+        source = reader.read(spark, Input(str(tmp_path / "a.csv"), totals_row="drop"))
+        table = columns(source.frame, order="id")
+    assert table == {"id": list(range(10_000, 15_000)), "note": [note] * 5_000}
+    assert source.passes == passes

@@ -1,0 +1,100 @@
+"""What a job knows of the columns before it reads them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import takewhile
+from typing import Any
+
+from prepspark.columns.selectors import Names
+from prepspark.columns.table import FEATURE
+from prepspark.expr import types
+from prepspark.expr.nodes import columns_of
+from prepspark.jobs.config.schema import Config
+from prepspark.jobs.config.settings import Input
+from prepspark.serving.binding import expr_of
+from prepspark.serving.fitted import Fitted, Reading
+from prepspark.steps import Drop, Select, spec_of
+
+
+@dataclass(frozen=True)
+class Needs:
+    names: Collection[str] = ()  # a column that differs only by letter case takes such a name
+    is_carried: Callable[[str], bool] = lambda name: False  # it must come out as it went in
+    is_unused: Callable[[str], bool] = lambda name: False  # it stays text if its type is unclear
+    sql: str = ""  # the config's SQL, which may compute on a carried column
+    # From a model.
+    types: Mapping[str, str] = field(default_factory=dict)
+    readings: Mapping[str, Reading] = field(default_factory=dict)
+    features: Collection[str] = ()  # the columns that its features are computed from
+
+    def text_columns(self, settings: Input) -> set[str]:
+        """The columns that are text, whatever they hold."""
+        learned = {name: reading.type for name, reading in self.readings.items()}
+        known = {**self.types, **learned, **settings.types}
+        return {name for name, dtype in known.items() if dtype == "string"}
+
+    @classmethod
+    def to_fit(cls, config: Config) -> Needs:
+        roles = config.pipeline
+        carried = {*roles.ids, *roles.keep} - {roles.target}
+        options = [each for step in config.steps for each in spec_of(step).values()]
+        names = {*carried, *filter(None, [roles.target]), *_names_in(options)}
+        return cls(names, carried.__contains__, partial(_is_left_out, config), _sql_of(config))
+
+    @classmethod
+    def to_transform(cls, config: Config, fitted: Fitted) -> Needs:
+        entries, schema = fitted.tables[-1].entries, fitted.schema
+        used = {column.name for column in columns_of(map(expr_of, entries))}
+        features = columns_of(expr_of(entry) for entry in entries if entry.role == FEATURE)
+        carried, sql = {*fitted.ids, *fitted.keep} - {fitted.target}, _sql_of(config)
+        known = {
+            name: types.sql_name(dtype)
+            for name, dtype in schema.items()
+            # Whether a time has a zone is for its text to say.
+            if types.kind(dtype) in types.CATEGORIES and name not in config.input.derive
+        }
+        return cls(
+            {*schema, *fitted.readings},
+            lambda name: name in carried or name not in schema,
+            lambda name: name in schema and name not in used and not mentions(sql, name),
+            sql,
+            known,
+            fitted.readings,
+            [column.name for column in features],
+        )
+
+    @classmethod
+    def to_profile(cls, config: Config) -> Needs:
+        """An unclear column is what a profile is there to show."""
+        return cls([config.target] if config.target else [], is_unused=lambda name: True)
+
+
+def mentions(sql: str, name: str) -> bool:
+    return bool(re.search(rf"(?<!\w){re.escape(name)}(?!\w)", sql, re.IGNORECASE))
+
+
+def _sql_of(config: Config) -> str:
+    parts = [config.input.where, config.split.test_where if config.split else None]
+    return " ".join(filter(None, [*parts, *config.input.derive.values()]))
+
+
+def _is_left_out(config: Config, column: str) -> bool:
+    """Whether a `drop` or a `select` at the start leaves a column out by name."""
+    if column in (config.target, *config.ids, *config.pipeline.keep):
+        return False
+    return any(
+        (column in step.columns.names) == isinstance(step, Drop)
+        for step in takewhile(lambda step: isinstance(step, (Drop, Select)), config.steps)
+        if isinstance(step.columns, Names)
+    )
+
+
+def _names_in(spec: Any) -> Iterator[str]:
+    if isinstance(spec, dict):
+        spec = [spec[key] for key in ("columns", "by", "any", "all", "exclude") if key in spec]
+    for each in spec:
+        yield from [each] if isinstance(each, str) else _names_in(each)

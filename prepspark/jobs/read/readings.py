@@ -1,0 +1,236 @@
+"""Gives text columns their types: as a model learned, or as the shapes of all their values show."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from pyspark.sql import DataFrame
+
+from prepspark.errors import PrepError, listed
+from prepspark.expr import literals
+from prepspark.jobs.config.settings import Input
+from prepspark.jobs.read.casts import converted, is_number, or_refusal
+from prepspark.jobs.read.needs import Needs, mentions
+from prepspark.serving.fitted import Reading
+from prepspark.stats.spellings import ALTERED, MISSING, NUMBER_SHAPES, SPACES, Shapes
+
+_LONG = {"long", "huge"}
+_WHOLE = {"whole", "spaced", *_LONG}
+# By decimal mark: the shapes that prove it, and those that have a fraction under it.
+_MARKED = {".": {"point", "grouped point"}, ",": {"comma", "grouped comma"}}
+_FRACTIONS = {
+    ".": _MARKED["."] | {"point or thousands"},
+    ",": _MARKED[","] | {"comma or thousands"},
+}
+# By pattern, once ".", "-" and " " are written "/".
+_DATES = {
+    "yyyy/M/d": {"iso date", "year first"},
+    "d/M/yyyy": {"day first", "day or month first"},
+    "M/d/yyyy": {"month first", "day or month first"},
+    "d/MMM/yyyy": {"day and name"},
+    "MMM/d,/yyyy": {"name and day"},
+}
+_ISO = {
+    "date": {"iso date"},
+    "timestamp_ntz": {"iso date", "local time"},
+    "timestamp": {"zoned time"},
+}
+DATE_SHAPES = set().union(*_DATES.values(), *_ISO.values(), {"other date"})
+# The shapes that Spark's own cast reads exactly, which is faster than one that checks.
+_PLAIN = _ISO | {"timestamp": set(), "bigint": _WHOLE, "double": NUMBER_SHAPES - _LONG}
+_MOSTLY = 0.9
+
+
+class UnclearError(PrepError):
+    """A column cannot be read as it should be. Its text is always safe."""
+
+    def __init__(self, name: str, cause: str, remedy: str) -> None:
+        as_text = f"keep it as text with input.types: {{{name}: string}}"
+        super().__init__(f"Column {name!r} {cause}. {remedy}, or {as_text}.")
+
+
+class DecimalMarkError(UnclearError):
+    suggests_thousands = False  # its only commas stand before three digits, in a file of commas
+
+
+class Typed(NamedTuple):
+    frame: DataFrame
+    readings: dict[str, Reading]
+    unclear: dict[str, UnclearError]  # the columns that stayed text for want of a setting
+
+
+class TextColumns:
+    def __init__(
+        self, shapes: Mapping[str, Shapes], settings: Input, needs: Needs, delimiter: str = ""
+    ) -> None:
+        self._shapes, self._settings, self._needs = shapes, settings, needs
+        self._delimiter = delimiter
+        self._kinds = {name: seen.keys() - {"missing", ALTERED} for name, seen in shapes.items()}
+        numbers = set().union(*(kinds for kinds in self._kinds.values() if kinds <= NUMBER_SHAPES))
+        self._marks = {mark for mark, proof in _MARKED.items() if numbers & proof}
+
+    def typed(self, text: DataFrame) -> Typed:
+        """The frame with a type for each column whose shapes are known."""
+        names, needs = text.columns, self._needs
+        readings, unclear, problems = {}, {}, []
+        for name in self._shapes:
+            try:
+                readings[name] = self._reading(name)
+            except UnclearError as error:
+                readings[name], unclear[name] = Reading("string"), error
+                may_be_text = needs.is_carried(name) or name in self._settings.derive
+                may_be_text = needs.is_unused(name) or (may_be_text and name not in needs.readings)
+                problems += [] if may_be_text and name not in self._settings.types else [str(error)]
+        if problems:
+            more = [f"In all, {len(problems)} columns are unclear."] if len(problems) > 3 else []
+            raise PrepError("\n".join(problems[:3] + more))
+        plain = [f"c{at}" for at in range(len(names))]
+        sql = (
+            f"{self._sql(name, x, readings[name]) if name in readings else x} AS o{x}"
+            for name, x in zip(names, plain, strict=True)
+        )
+        return Typed(text.toDF(*plain).selectExpr(*sql).toDF(*names), readings, unclear)
+
+    def _reading(self, name: str) -> Reading:
+        learned = self._needs.readings.get(name) or Reading(self._needs.types.get(name, ""))
+        dtype = self._settings.types.get(name) or learned.type
+        kind = dtype or self._inferred(name)
+        if kind in _ISO:
+            return self._time(name, dtype, self._settings.date_format or learned.date_format)
+        if is_number(kind):
+            return self._number(name, dtype, self._settings.decimal or learned.decimal)
+        return Reading(kind)
+
+    def _inferred(self, name: str) -> str:
+        """The kind of type. A few stray values must not turn numbers or dates into categories."""
+        shapes, kinds = self._shapes[name], self._kinds[name]
+        if not kinds:
+            return "string" if self._needs.is_carried(name) else "double"
+        if "digits" in kinds and kinds <= {"digits", "whole", "placeholder", *_LONG}:
+            return "string"
+        for dtype, usual in {
+            "double": NUMBER_SHAPES,
+            "date": DATE_SHAPES,
+            "boolean": {"boolean"},
+        }.items():
+            if kinds <= usual:
+                return dtype
+        for noun, usual in {"numbers": NUMBER_SHAPES, "dates": DATE_SHAPES}.items():
+            strays, share = kinds - usual, shapes.rows(usual) / shapes.rows(kinds)
+            has_units = noun == "numbers" and "amount" in kinds
+            only_marks = (share or has_units) and strays <= {"placeholder", "amount"}
+            if only_marks or share >= (0.5 if len(shapes.examples(strays)) == 1 else _MOSTLY):
+                raise self._strays(name, f"looks like {noun}", strays)
+        return "string"
+
+    def _strays(self, name: str, expected: str, strays: set[str]) -> UnclearError:
+        shapes = self._shapes[name]
+        cause = f"{expected}, but holds {listed(shapes.examples(strays), 4)}"
+        return UnclearError(
+            name,
+            f"{cause} ({shapes.rows(strays):,} of {shapes.rows():,} values)",
+            "List what means missing in input.null_values and any unit in input.units, remove any "
+            "totals or second header from the file",
+        )
+
+    def _number(self, name: str, dtype: str, mark: str | None) -> Reading:
+        shapes, kinds = self._shapes[name], self._kinds[name]
+        mark = self._decimal_mark(name, mark)
+        has_fraction = bool(kinds & _FRACTIONS[mark or "."])
+        is_declared, is_carried = name in self._settings.types, self._needs.is_carried(name)
+        strays = kinds - NUMBER_SHAPES - (set() if is_carried and not is_declared else {"digits"})
+        # Else the cast finds the strays, and takes forms such as 007.5.
+        if strays and (not is_declared or self._has_other_marks(name, mark)):
+            raise self._strays(name, f"is read as {dtype}", strays)
+        if is_declared:
+            return Reading(dtype, mark)
+        if has_fraction and kinds & _LONG:
+            cause = f"has fractions, and a double would round {listed(shapes.examples(_LONG))}"
+            raise UnclearError(name, cause, f"Set input.types: {{{name}: 'decimal(38,6)'}}")
+        if is_carried and ALTERED in shapes and mark != "," and not mentions(self._needs.sql, name):
+            cause = (
+                f"is carried along, and a number would alter {listed(shapes.examples([ALTERED]))}"
+            )
+            raise UnclearError(name, cause, "Give it a number's type in input.types")
+        if not dtype or re.search(r"int$|,0\)", dtype):  # a later batch may need a wider type
+            whole = "decimal(38,0)" if "huge" in kinds else dtype or "bigint"
+            dtype = "double" if has_fraction or not (kinds or dtype) else whole
+        return Reading(dtype, mark)
+
+    def _decimal_mark(self, name: str, given: str | None) -> str | None:
+        """None if nothing shows it and no value needs it."""
+        kinds = self._kinds[name] & NUMBER_SHAPES - _WHOLE
+        own = {mark for mark, proof in _MARKED.items() if kinds & proof}
+        marks = own | {given} if given else own or self._marks
+        if kinds == {"point or thousands"} and not marks and self._delimiter != ";":
+            marks = {"."}
+        # Between commas, "1,2" is as likely to be a list.
+        if len(marks) == 1 and (given or marks == {"."} or self._delimiter != ","):
+            return min(marks)
+        if not kinds:
+            return None
+        known = f"has the decimal mark {given!r}" if given else "has no clear decimal mark"
+        cause = f"{known}, and holds {listed(self._shapes[name].examples(kinds), 4)}"
+        remedy = "Set input.decimal to '.' or ',' and use one mark throughout"
+        error = DecimalMarkError(name, cause, remedy)
+        error.suggests_thousands = self._delimiter == "," and kinds == {"comma or thousands"}
+        raise error
+
+    def _has_other_marks(self, name: str, mark: str | None) -> bool:
+        """Whether numbers hold marks that Spark's cast does not read."""
+        plain = {"whole", *_LONG} | (set() if mark == "," else {"point", "point or thousands"})
+        return bool(self._kinds[name] & NUMBER_SHAPES - plain)
+
+    def _time(self, name: str, dtype: str, pattern: str | None) -> Reading:
+        dates = self._kinds[name] & DATE_SHAPES
+        examples = listed(self._shapes[name].examples(dates), 4)
+        if dates <= set().union(*_ISO.values()) and (dates or not pattern):
+            fitting = [each for each, fits in _ISO.items() if dates <= fits]
+            if name not in self._settings.types and (
+                not fitting or (dtype == "timestamp" and dtype not in fitting)
+            ):
+                cause = f"needs a time zone in every value or in none, and holds {examples}"
+                remedy = "Give it the type timestamp in input.types if those with none are UTC"
+                raise UnclearError(name, cause, remedy)
+            return Reading(dtype or fitting[0])
+        fitting = [each for each, fits in _DATES.items() if dates <= fits]
+        if pattern in fitting or (pattern and pattern not in _DATES):
+            return Reading(dtype or _type_of(pattern), date_format=pattern)
+        if len(fitting) == 1 and not pattern:
+            return Reading(dtype or "date", date_format=fitting[0])
+        known = f"has the date format {pattern}" if pattern else "has no clear date format"
+        remedy = "Set input.date_format, for example to d/M/yyyy or M/d/yyyy H:mm"
+        raise UnclearError(name, f"{known}, and holds {examples}", remedy)
+
+    def _sql(self, name: str, value: str, reading: Reading) -> str:
+        dtype, pattern = reading.type, reading.date_format
+        if dtype == "string":
+            return value
+        if "missing" in self._shapes[name]:
+            value = (
+                f"IF(upper(trim({value})) IN {tuple(MISSING.upper().split('|'))}, NULL, {value})"
+            )
+        text, source = value, "string"
+        if is_number(dtype) and self._has_other_marks(name, reading.decimal):
+            # Characters past the end of the third argument are deleted.
+            marks = literals.string((",." if reading.decimal == "," else ".,") + SPACES)
+            text = f"translate({text}, {marks}, '.')"
+        elif pattern:
+            text = f"translate(trim({text}), '.- ', '///')" if pattern in _DATES else text
+            if _type_of(pattern) != "timestamp":  # so that the session's zone plays no part
+                text, pattern = f"concat({text}, ' Z')", f"{pattern} X"
+            text, source = f"try_to_timestamp({text}, {literals.string(pattern)})", "timestamp"
+        # A model's float was rounded at fit too.
+        rounds = dtype == "float" and name not in self._settings.types
+        if not pattern and (rounds or self._kinds[name] <= _PLAIN.get(dtype, set())):
+            source = dtype
+        return or_refusal(converted(text, source, dtype), value, name, dtype)
+
+
+def _type_of(pattern: str) -> str:
+    letters = set(re.sub("'.*?'", "", pattern))
+    if letters & set("VzOXxZ"):
+        return "timestamp"
+    return "timestamp_ntz" if letters & set("HhKk") else "date"
