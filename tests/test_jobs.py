@@ -143,7 +143,8 @@ def test_drift_stops_a_batch_or_warns(jobs, adult, tmp_path):
         table.to_parquet(tmp_path / name, index=False)
     config = yaml.safe_load((ROOT / "conf" / "adult.yaml").read_text())
     config |= {"input": {"path": tmp_path / "first"}, "model": tmp_path / "model", "split": None}
-    assert jobs.run("fit", config, "output=null", "report=null")["passes"] == 1
+    # One to fit, and one to count the rows that are dropped.
+    assert jobs.run("fit", config, "output=null", "report=null")["passes"] == 2
 
     config |= {"input": {"path": tmp_path / "drifted"}, "output": {"path": tmp_path / "out"}}
     told = jobs.fail("transform", config, status=3)
