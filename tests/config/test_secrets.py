@@ -32,6 +32,7 @@ def shown(message, *settings):
         "spark.sql.catalog.lake=org.apache.iceberg.spark.SparkCatalog",
         "spark.jars.packages=org.postgresql:postgresql:42.7.4",
         "spark.authenticate=true",
+        "spark.driver.extraJavaOptions=-Djava.security.auth.login.config=/a -Da.keyStore=/b",
     ],
 )
 def test_a_name_stays_readable(setting):

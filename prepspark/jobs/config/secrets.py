@@ -7,15 +7,14 @@ from urllib.parse import quote, unquote
 
 from prepspark.jobs.config.schema import Config
 
-_SECRET_WORD = r"secret|pass|pwd|token|key|credential|auth|sas|sig"
-_SECRET_KEY = re.compile(_SECRET_WORD, re.IGNORECASE)
+_SECRET_KEY = re.compile(r"secret|pass|pwd|token|key|credential|auth|sas|sig", re.IGNORECASE)
 # Settings that Spark reads before its session exists, so that they go on Java's command line.
 LAUNCH_KEY = re.compile(r"spark\.(master|submit\.|driver\.|jars|files$|archives$)")
 # Keys whose values name a thing. An error about that thing is of no use without its name.
 _NAMING_KEY = re.compile(
     r"(table|query|driver|user|name|ur[il]s?|host|servers|port|endpoint|region|bucket|project"
     r"|dataset|database|(?<!merge)(?<!infer)schema|catalog|namespace|warehouse|topic|subscribe"
-    r"|path|dir|location|keytab|principal|column|field|impl|class|provider|extensions|type|mode"
+    r"|path|dir|location|keytab|role|principal|column|field|impl|class|provider|extensions|type|mode"
     r"|format|zone|encoding|charset|codec|compression|filter|where)$",
     re.IGNORECASE,
 )
@@ -24,18 +23,20 @@ _HARMLESS_VALUE = re.compile(r"true|false|(org|com|io|net)(\.[a-z]\w*)+\.[A-Z][\
 _LONGEST_HARMLESS = 7
 _LONGEST_TOO_SHORT_TO_FIND = 2
 
+# Inside a text only the end of a name counts: `keyStore` and `authenticationScheme` are no secrets.
+_ENDING = r"secret|pass(?:word|phrase|code)?|pwd|token|key(?:id)?|credentials?|sig(?:nature)?"
 _VALUE = r"""(?P<secret>"[^"]*"|'[^']*'|\{[^}]*\}|[^&;\s'"]+)"""
 # Where a secret stands inside a longer text.
 _EMBEDDED = [
     re.compile(pattern, re.IGNORECASE)
     for pattern in (
         rf"(?:password|passwd|pwd|secret|token)={_VALUE}",
-        rf"(?:[?&;]|%3F|(?<!\S)-D)[\w.-]{{0,40}}(?:{_SECRET_WORD})[\w.-]{{0,40}}={_VALUE}",
+        rf"(?:[?&;]|%3F|(?<!\S)-D)[\w.-]{{0,80}}(?:{_ENDING})={_VALUE}",
         r"://[^:/@\s]*:(?!\d+[/;?,])(?P<secret>\S{1,300})@",  # user:password@host, not host:port
         r"https?://(?P<secret>[^:/@\s]+)@",
         r"jdbc:oracle:\w+:\w+/(?P<secret>\S{1,300})@",
         # A message about a setting in the wrong place may quote the mapping that holds it.
-        rf"[{{ ]'[\w.-]{{0,80}}(?:{_SECRET_WORD})[\w.-]{{0,80}}': {_VALUE}(?=[,}}])",
+        rf"[{{ ]'[\w.-]{{0,80}}(?:password|pwd|secret|token|\.key)': {_VALUE}(?=[,}}])",
     )
 ]
 
