@@ -27,13 +27,13 @@ class _Input:
     def __init__(self, batches: Batches) -> None:
         self._batches = batches
         self._ahead: deque[pa.RecordBatch | Exception] = deque()
-        self._reading = threading.Lock()
+        self.reading = threading.Lock()
         self.writing_since: float | None = None
         self.finished = threading.Event()
 
     def __iter__(self) -> Batches:
         while True:
-            with self._reading:
+            with self.reading:
                 batch = self._ahead.popleft() if self._ahead else next(self._batches, None)
             if isinstance(batch, Exception):
                 raise batch
@@ -43,15 +43,15 @@ class _Input:
 
     def watch(self) -> None:
         while not self.finished.wait(_PATIENCE_SECONDS):
-            while self._is_stuck():
-                with self._reading:
-                    try:
+            with self.reading:
+                try:
+                    while self._is_stuck():
                         self._ahead.append(next(self._batches))
-                    except StopIteration:
-                        return
-                    except Exception as error:
-                        self._ahead.append(error)
-                        return
+                except StopIteration:
+                    return
+                except Exception as error:
+                    self._ahead.append(error)
+                    return
 
     def _is_stuck(self) -> bool:
         """A write also waits when Spark is merely slow, and all the input must not pile up then.
@@ -60,7 +60,7 @@ class _Input:
         """
         if (since := self.writing_since) is None:
             return False
-        sizes = [getattr(batch, "nbytes", 0) for batch in self._ahead.copy()]
+        sizes = [getattr(batch, "nbytes", 0) for batch in self._ahead]
         doublings = min(len(sizes), sum(sizes) / _BYTES_PER_DOUBLING)
         return math.log2(1 + (time.monotonic() - since) / _PATIENCE_SECONDS) > 1 + doublings
 
@@ -74,6 +74,8 @@ def without_deadlock(task: Callable[[Batches], Batches], batches: Batches) -> Ba
             source.writing_since = time.monotonic()
             yield result
             source.writing_since = None
+        with source.reading:  # let a read ahead end, since the worker goes on to read the socket
+            pass
     finally:
         source.writing_since = None
         source.finished.set()
