@@ -208,6 +208,13 @@ def total(sizes: Sequence[Expr]) -> Expr:
     return balanced(lambda left, right: Apply("add", DOUBLE, left, right), sizes)
 
 
+def holds_floats(value: Expr) -> bool:
+    """Whether a value is a float, though cleaning or filling it may have made it a double."""
+    while isinstance(value, Cast) or getattr(value, "op", None) in ("nan_to_null", "coalesce"):
+        value = value.args[0]
+    return value.type == types.FLOAT
+
+
 def as_float(value: Expr) -> Expr:
     """A number rounded to the nearest float, as a double."""
     return Apply("as_float", DOUBLE, number(value))

@@ -16,7 +16,7 @@ from prepspark.columns.decoding import Decoding
 from prepspark.columns.selectors import Columns, Selector, as_selector, numeric
 from prepspark.columns.table import Entry, Field, Table
 from prepspark.errors import PrepError, listed, suggestion
-from prepspark.expr import types
+from prepspark.expr import ops, types
 from prepspark.expr.nodes import Expr, Pending
 from prepspark.expr.text import label_of
 from prepspark.options import parse_options
@@ -220,7 +220,7 @@ def typed(values: Sequence[Any], field: Field, name: str) -> pa.Array:
         raise PrepError(f"{name} for {field.name!r} holds {nested[0]!r}. Give single values.")
     labels = [None if value is None else label_of(value) for value in values]
     try:
-        wide = dtype if pa.types.is_floating(dtype) else types.widest(dtype)
+        wide = types.FLOAT if ops.holds_floats(field.expr) else types.widest(dtype)
         array = pa.array(labels, types.STRING).cast(wide).cast(types.widest(dtype))
     except pa.ArrowInvalid as error:
         raise PrepError(

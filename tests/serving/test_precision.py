@@ -73,3 +73,9 @@ def test_the_other_type_is_no_drift(fitted, served):
 def test_a_scaler_keeps_all_of_a_doubles_digits():
     model = prep.MinMaxScaler().fit(pa.table({"x": pa.array([0, 2], "float")}))
     assert model.transform_row({"x": 0.1}) == {"x": 0.05}
+
+
+def test_given_categories_find_a_float_that_was_filled():
+    steps = [prep.Imputer(strategy="most_frequent"), prep.LabelEncoder("x", categories=[0.7, 0.1])]
+    prepared = prep.Pipeline(steps).fit_transform(pa.table({"x": pa.array([0.1, None], "float")}))
+    assert prepared["x"].to_pylist() == [1, 1]
