@@ -18,11 +18,11 @@ import random
 import re
 import secrets
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 from prepspark.errors import PrepError, listed
 from prepspark.storage.locate import locate
@@ -30,10 +30,12 @@ from prepspark.storage.place import Place, StorageError
 
 log = logging.getLogger("prepspark")
 
+T = TypeVar("T")
+
 RECORDS, SUCCESS = "_prepspark", "_SUCCESS"
 _BEGUN, _CLAIM, _COMMIT = ".begun", ".claim", ".commit"
 _PLAN, _OLD = "plan.json", "old"
-_COPIES_AT_ONCE = 16
+_COPIES_AT_ONCE = 8  # of folders, and of the files in each
 _LONGEST_PAUSE_SECONDS = 10
 
 
@@ -96,14 +98,13 @@ class Commits:
         work, roots = self.records / run, list(map(self._place, plan.roots))
         for root in roots:
             (root / SUCCESS).delete()
-        for at, change in enumerate(plan.changes):
-            self._remove_old(change, work / _OLD / str(at))
+        asides = {change.folder: work / _OLD / str(at) for at, change in enumerate(plan.changes)}
+        self._each(lambda change: self._remove_old(change, asides[change.folder]), plan.changes)
         # No folder can be moved in here from now on, so a late run cannot take away a new one.
         (work / _OLD).delete()
         for staged, place in plan.swaps:
             self._place(staged).replace(self._place(place))
-        for change in plan.changes:
-            self._refuse_if_unfinished(run, self._add_new(change))
+        self._each(lambda x: self._refuse_if_unfinished(run, self._add_new(x)), plan.changes)
         self._announce()
         for at, root in enumerate(roots):
             root.make_folder()
@@ -122,7 +123,9 @@ class Commits:
         folder = self._place(change.folder)
         if change.moves_whole and set(folder.children()) <= set(change.goes):
             folder.try_to_move_folder(aside)
-        self._each(lambda name: (folder / name).delete(), {*change.goes} & {*folder.children()})
+        self._each(
+            lambda name: (folder / name).delete(), sorted({*change.goes} & {*folder.children()})
+        )
         if not change.comes and folder != self.home:
             folder.delete_if_empty()
 
@@ -134,18 +137,18 @@ class Commits:
         if change.moves_whole:
             folder.parent.make_folder()
             staged.try_to_move_folder(folder)
-        if waiting := {*change.comes} & {*staged.children()}:
+        if waiting := sorted({*change.comes} & {*staged.children()}):
             folder.make_folder()
             self._each(lambda name: (staged / name).move(folder / name), waiting)
         return sorted({*change.comes} - {*folder.children()})
 
-    def _each(self, action: Callable[[str], object], names: Iterable[str]) -> None:
-        if not self.home.system.is_object_store:
-            for name in sorted(names):
-                action(name)
-            return
-        with ThreadPoolExecutor(_COPIES_AT_ONCE) as pool:
-            list(pool.map(action, sorted(names)))
+    def _each(self, action: Callable[[T], object], items: Sequence[T]) -> None:
+        if self.home.system.is_object_store and len(items) > 1:
+            with ThreadPoolExecutor(_COPIES_AT_ONCE) as pool:
+                list(pool.map(action, items))
+        else:
+            for item in items:
+                action(item)
 
     def _refuse_if_unfinished(self, run: str, lost: list[str]) -> None:
         """Files are rightly absent if the commit is done, and a later one has replaced them."""

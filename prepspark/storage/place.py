@@ -116,7 +116,7 @@ class FileSystem:
 
     def identity(self, path: str) -> str:
         """One spelling for all the ways to write a path."""
-        return re.sub(r"^s3[an]:", "s3:", path)
+        return re.sub(r"^file:/+", "/", re.sub(r"^s3[an]:", "s3:", path))
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ _MARKS = {
     "hudi": (".hoodie", ""),
     "iceberg": ("metadata", ".metadata.json"),
 }
+_MOST_TABLES = 20
 
 
 def check_input(session: Any, settings: Input) -> None:
@@ -41,10 +42,10 @@ def _folders_around(session: Any, settings: Input) -> list[Place]:
     if not settings.path:
         return []
     pattern = locate_to_read(settings.path, session)
-    # The files that a glob matches need no look of their own. Whole tables do.
-    folders = (each.parent for each in matching(pattern / "inside"))
-    places = [each.parent if "." in each.name and each != pattern else each for each in folders]
-    above = [each for place in [*places, pattern] for each in place.parents]
+    matches = [each.parent for each in matching(pattern / "inside")]
+    # A glob may match a few whole tables. Thousands of matches are files or partitions.
+    places = matches if len(matches) <= _MOST_TABLES else []
+    above = [each for place in [*matches, pattern] for each in place.parents]
     return [each for each in dict.fromkeys([*places, *above]) if not is_glob(each.path)]
 
 

@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
+from itertools import islice
 from typing import Any
 
 from prepspark.errors import PrepError, listed
@@ -31,8 +32,8 @@ _LITTER = re.compile(
     r"(.*/)?(\.?(_SUCCESS|_metadata|_common_metadata)(\.crc)?|_(committed|started)_\w+|\.DS_Store"
     r"|(_temporary|\.spark-staging-[\w-]+)(/.*)?)"
 )
-_SPARKS_DATA = re.compile(r"(.*/)?\.?part-\d+-\S*[0-9a-f]{8}-[0-9a-f]{4}-\S+")
-_OUR_WORK = re.compile(rf"(.*/)?({RECORDS}|\.{PROBE}\w+)(/.*)?")
+_SPARKS_DATA = re.compile(r"(train/|test/)?\.?part-\d+-\S*[0-9a-f]{8}-[0-9a-f]{4}-\S+")
+_OUR_WORK = re.compile(rf"({RECORDS}|\.{PROBE}\w+)(/.*)?")
 
 
 class Folder(Destination):
@@ -90,7 +91,8 @@ class Folder(Destination):
         """Whether there is an earlier output, having refused one that this job may not touch."""
         names = [x for x in self.home.children() if not _is_no_data(x)]
         if not state:  # empty folders are nobody's
-            names = [x for x in self.home.files() if not _is_no_data(x)] if names else []
+            filled = (x for x in names if _holds_data(self.home / x))
+            names = list(islice(filled, 3))
         if not names:
             return False
         if not self.receipts():
@@ -199,10 +201,11 @@ class Folder(Destination):
         for folder in dict.fromkeys([*old, *new]):
             source, comes = new.get(folder, (folder, []))
             goes = [name for name in old.get(folder, ()) if name != SUCCESS]
-            if reused := set(comes) & set(folder.children()):
+            present = folder.children() if self.settings.mode == "append" else goes
+            if reused := set(comes) & set(present):
                 raise PrepError(
                     f"The format {self.kind} gives each write's files the same names, such as "
-                    f"{listed(reused, 1)}, so it cannot add to {folder}. Write somewhere else."
+                    f"{listed(reused, 1)}, so {folder} cannot be changed safely. Write somewhere else."
                 )
             # A folder with rights of its own stays, to keep them. A staged root holds markers.
             moves_whole = folder.system.moves_folders and folder not in self.whole_scope()
@@ -239,3 +242,7 @@ class Folder(Destination):
 
 def _is_no_data(file: str) -> bool:
     return bool(_LITTER.fullmatch(file) or _OUR_WORK.fullmatch(file))
+
+
+def _holds_data(place: Place) -> bool:
+    return place.kind() == "file" or not all(map(_is_no_data, place.files()))

@@ -93,6 +93,10 @@ class Tables(Destination):
             if not self.is_retry(entry):
                 self.refuse_existing(table)
             require_own(table, output_of(self.job), output_of(owner) if owner else "other rows")
+        if owner is None and entry.details.get("Partition Provider") == "Catalog":
+            # It looks empty also if its folder has partitions that the catalog was never told of.
+            folder = locate_to_read(entry.details["Location"], self.session)
+            require_own(folder, output_of(self.job), None, [x for x in folder.files() if "=" in x])
         if self.settings.format not in (None, entry.provider, self.kind):
             raise PrepError(
                 f"{table} is stored as {entry.provider}, and output.format is "

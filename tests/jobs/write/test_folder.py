@@ -189,6 +189,13 @@ def test_a_file_put_among_the_output_is_not_deleted(jobs, config, out, extra, fo
     assert (out / folder / "notes.txt").read_text() == "mine"
 
 
+def test_an_output_inside_another_is_not_deleted(jobs, config, out):
+    jobs.run("fit", config)
+    jobs.run("fit", config, f"output.path={out / 'small'}", "input.where=id < 3")
+    assert "'small/" in jobs.fail("fit", config)
+    assert ids(out / "small") == [1, 2]
+
+
 @pytest.mark.parametrize("mark", ["_delta_log/0.json", ".hoodie/x", "metadata/v1.metadata.json"])
 @pytest.mark.parametrize("below", ["", "day=p", "*/*.parquet"])
 def test_a_table_format_is_not_read_as_plain_parquet(jobs, config, tmp_path, mark, below):

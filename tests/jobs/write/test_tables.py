@@ -80,6 +80,14 @@ def test_a_table_made_beforehand_is_used_while_it_is_empty(jobs, spark, config, 
     assert ids(spark, "shop.theirs") == [9]
 
 
+def test_files_under_a_table_that_looks_empty_are_left_alone(jobs, spark, config, tmp_path):
+    to_spark(spark, ROWS).write.partitionBy("day").parquet(str(tmp_path / "theirs"))
+    made = "(id bigint, x double, s bigint, day string) USING parquet PARTITIONED BY (day)"
+    spark.sql(f"CREATE TABLE shop.made {made} LOCATION '{tmp_path}/theirs'")
+    config["output"] = {"table": "shop.made", "partition_by": ["day"]}
+    assert "'day=p/" in jobs.fail("fit", config)
+
+
 @pytest.mark.parametrize(
     ("setting", "name"),
     [
