@@ -44,7 +44,8 @@ def _transform(
         _check_drift(model, source.for_passes(), config.drift)
 
     rows = results.publish(model, {"": source.frame})[""]
-    passes = source.passes + (2 if config.drift else 1)
+    assert results.output is not None
+    passes = source.passes + bool(config.drift) + results.output.passes
     summary = common.Summary(rows_read=rows, rows_written=rows, passes=passes)
     summary.describe(model)
     return summary

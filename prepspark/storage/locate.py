@@ -71,7 +71,8 @@ def locate(path: str, session: Any) -> Place:
 
         root, below, query = uri.groups()
         settings = _s3_settings(session) if session and root.startswith("s3") else {}
-        return Place(ArrowFileSystem(root, query, settings), root + (below.rstrip("/") or "/"))
+        store = ArrowFileSystem(root, query, settings)
+        return Place(store, store.root + (below.rstrip("/") or "/"))
 
 
 def _s3_settings(session: Any) -> dict[str, str]:

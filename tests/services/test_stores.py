@@ -28,6 +28,9 @@ def test_a_model_and_a_config_on_s3_need_no_spark(job):
         file.write(json.dumps(job.config).encode())
     assert "valid for: fit" in output_of(*command, "check", f"s3://lake/{job.name}.yaml", **no_java)
 
+    with pytest.raises(prep.PrepError, match="no model at s3://lake/absent"):
+        prep.load("s3://dummykey:dummysecret123@lake/absent")
+
     other = prep.StandardScaler().fit(pa.table({"x": [1.0, 2]}))
     other.save(f"s3://lake/{job.name}/model", overwrite=True)
     assert prep.load(job.config["model"]).fingerprint == other.fingerprint

@@ -23,6 +23,8 @@ _ABSENT_TABLE = re.compile(
 
 
 class AppendOnly(Destination):
+    passes = 2
+
     def places(self) -> list[Place]:
         return [locate_to_read(self.settings.path, self.session)] if self.settings.path else []
 

@@ -205,7 +205,7 @@ class Folder(Destination):
             if reused := set(comes) & set(present):
                 raise PrepError(
                     f"The format {self.kind} gives each write's files the same names, such as "
-                    f"{listed(reused, 1)}, so {folder} cannot be changed safely. Write somewhere else."
+                    f"{listed(reused, 1)}, so it cannot change {folder}. Write somewhere else."
                 )
             # A folder with rights of its own stays, to keep them. A staged root holds markers.
             moves_whole = folder.system.moves_folders and folder not in self.whole_scope()

@@ -50,6 +50,7 @@ class FolderTables(Tables):
                     self.refuse_columns(f"the table {table.name}", differing)
         if not all(entries.values()):
             batch.rehearse()  # the files are staged inside the table, and a failure must leave none
+            self.passes += 1
         for part, table in self.tables.items():
             if not entries[part]:
                 self._create(table, batch)

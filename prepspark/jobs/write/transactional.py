@@ -25,6 +25,8 @@ _NOT_IN_DELTA_NAMES = re.compile(r"[ ,;{}()\n\t=]")
 
 
 class TransactionalTables(Tables):
+    passes = 2  # the write, and a rehearsal or a count
+
     def check(self) -> None:
         if self.kind == "iceberg":
             self.refuse_vector("Iceberg")
