@@ -144,9 +144,7 @@ class Bucket(Expr):
 
     def __init__(self, value: Expr, edges: Sequence[float]) -> None:
         self.edges = [float(edge) for edge in edges]
-        # Each form below takes NaN for missing, so an input column need not be cleaned first.
-        is_bare = isinstance(value, Column) and value.type == DOUBLE
-        super().__init__(CODE, [value if is_bare else number(value)], self.edges)
+        super().__init__(CODE, [_number_or_nan(value)], self.edges)
 
     def sql(self, *args: str) -> str:
         def search(low: int, high: int) -> str:
@@ -184,15 +182,21 @@ def number(value: Expr | float) -> Expr:
     return value if value.type == DOUBLE else Cast(value, DOUBLE)
 
 
+def _number_or_nan(value: Expr) -> Expr:
+    """For a node that takes NaN for missing anyway, so an input need not be cleaned first."""
+    return value if isinstance(value, Column) and value.type == DOUBLE else number(value)
+
+
 def _arithmetic(op: str, neutral: float) -> Callable[[Expr, Expr | float], Expr]:
     def build(left: Expr, right: Expr | float) -> Expr:
         right = number(right)
         if isinstance(right, Literal) and right.value == neutral:
             return number(left)
-        result = Apply(op, DOUBLE, number(left), right)
         # NaN comes of two infinities, or of one times zero. No step divides by zero.
-        is_safe = right.finite and (op != "multiply" or getattr(right, "value", 0) != 0)
-        return result if is_safe else Apply("defined", DOUBLE, result, nullable=True)
+        if right.finite and (op != "multiply" or getattr(right, "value", 0) != 0):
+            return Apply(op, DOUBLE, number(left), right)
+        result = Apply(op, DOUBLE, _number_or_nan(left), right)
+        return Apply("defined", DOUBLE, result, nullable=True)
 
     return build
 
