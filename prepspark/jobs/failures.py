@@ -25,8 +25,6 @@ _CAUSES = {
     r"\[CANNOT_READ_FILE_FOOTER\].*|\[FAILED_READ_FILE\.CANNOT_READ_FILE_FOOTER\].*": _CHECK_FORMAT,
     r"Unexpected end of input stream|[Nn]ot a gzip file|incorrect header check": "A compressed "
     "file is damaged or cut short. Replace it.",
-    r"Unescaped quote character": 'Double each quote inside a quoted cell (""), or set '
-    "input.options.escape to the character that escapes it.",
     r"\[MALFORMED_RECORD_IN_PARSING.*|Malformed records are detected.*": "Mend the record. For "
     "JSON that spans lines, set input.options.multiLine to true.",
     r"\[(CAST_INVALID_INPUT|CAST_OVERFLOW|DIVIDE_BY_ZERO|ARITHMETIC_OVERFLOW)\].*": _CHECK_SQL,

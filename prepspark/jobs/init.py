@@ -18,10 +18,10 @@ from prepspark.jobs.config.settings import Input
 from prepspark.jobs.read.csv_layout import NoHeaderError
 from prepspark.jobs.read.needs import Needs
 from prepspark.jobs.read.reader import Source, read
-from prepspark.jobs.read.readings import DATE_SHAPES, DecimalMarkError
+from prepspark.jobs.read.readings import DecimalMarkError
 from prepspark.report.columns import ColumnProfile
 from prepspark.report.profile import Profile, profile
-from prepspark.stats.spellings import NUMBER_SHAPES, Shapes
+from prepspark.stats.spellings import DATE_SHAPES, NUMBER_SHAPES, Shapes
 
 _MOST_ONE_HOT = 50
 _MOST_NOTES = 30

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -20,6 +21,7 @@ _EXPONENT = r"(e(-\d+|\+?([0-2]?\d?\d|30[0-8])))?"  # that a double can hold
 _DAY, _MONTH = r"(0?[1-9]|[12]\d|3[01])", r"(0?[1-9]|1[0-2])"
 _MONTH_NAME = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
 _TIME = r"\d{4}-\d\d?-\d\d?[T ]\d\d?:\d\d(:\d\d(\.\d{1,6}0*)?)?"
+_CLOCK = r"( \d\d?:\d\d(:\d\d)?)?"
 _AMOUNT = r"[+-]?\d[\d,. ]*"
 
 # A value has the first shape that it fits, whatever its letter case.
@@ -40,22 +42,28 @@ SHAPES = {
     "iso date": r"\d{4}-\d\d?-\d\d?",
     "local time": _TIME,
     "zoned time": rf"{_TIME} ?(Z|UTC|[+-]\d\d(:?\d\d)?)",
-    "year first": rf"\d{{4}}[/.]{_MONTH}[/.]{_DAY}",
-    "day or month first": rf"{_MONTH}[/-]{_MONTH}[/-]\d{{4}}",
-    "day first": rf"{_DAY}[/.-]{_MONTH}[/.-]\d{{4}}",
-    "month first": rf"{_MONTH}[/-]{_DAY}[/-]\d{{4}}",
-    "day and name": rf"{_DAY}[ -]{_MONTH_NAME}[ -]\d{{4}}",
-    "name and day": rf"{_MONTH_NAME} {_DAY}, \d{{4}}",
+    "year first": rf"\d{{4}}[/.]{_MONTH}[/.]{_DAY}{_CLOCK}",
+    "day or month first": rf"{_MONTH}[/-]{_MONTH}[/-]\d{{4}}{_CLOCK}",
+    "day first": rf"{_DAY}[/.-]{_MONTH}[/.-]\d{{4}}{_CLOCK}",
+    "month first": rf"{_MONTH}[/-]{_DAY}[/-]\d{{4}}{_CLOCK}",
+    "day and name": rf"{_DAY}[ -]{_MONTH_NAME}[ -]\d{{4}}{_CLOCK}",
+    "name and day": rf"{_MONTH_NAME} {_DAY},? \d{{4}}{_CLOCK}",
     "other date": r"(\d\d?/\d\d?/\d\d|\d\d?[/.-]\d\d?[/.-]\d{4}|\d{4}/\d\d?/\d\d?)( \d\d?:\d\d.*)?",
     "placeholder": PLACEHOLDERS,
-    "amount": rf"-?\p{{Sc}} ?{_AMOUNT}|{_AMOUNT}(\p{{Sc}}|%| [\pL°/]{{1,4}})|[０-９．，－]+",  # noqa: RUF001
+    "amount": rf"[-−]?\p{{Sc}} ?{_AMOUNT}[KMB]?|{_AMOUNT}(\p{{Sc}}|%| [\pL°/]{{1,4}})|[０-９．，－]+",  # noqa: RUF001
+    "odd negative": rf"−{_AMOUNT}|\({_AMOUNT}\)|{_AMOUNT}-",  # noqa: RUF001
     "word": r"(?s).*",
 }
 NUMBER_SHAPES = {"whole", "long", "huge", "spaced"}
 NUMBER_SHAPES |= {shape for shape in SHAPES if "point" in shape or "comma" in shape}
-# Counted beside their shapes: numbers that would be written back otherwise, as +49, 1.10 and 2E5.
-ALTERED = "altered"
-_ALTERED = r"^\+|\.\d+0$|[eE]\+?\d|\.\d*[1-9]\d{17}|[1-9]\d*\.\d{17}|\d{16}\."
+DATE_SHAPES = {shape for shape in SHAPES if re.search("date|time|first|day", shape)}
+# Counted beside the shapes: numbers that would be written back otherwise, such as +49, 1.10 and
+# 2E5, and dates that have a time.
+ALTERED, TIMED = "altered", "timed"
+_TRAITS = {
+    ALTERED: r"^\+|\.\d+0$|[eE]\+?\d|\.\d*[1-9]\d{17}|[1-9]\d*\.\d{17}|\d{16}\.",
+    TIMED: ":",
+}
 
 
 class Shape(NamedTuple):
@@ -66,15 +74,17 @@ class Shape(NamedTuple):
 
 class Shapes(dict[str, Shape]):
     @classmethod
-    def of(cls, texts: pa.Array) -> Shapes:
+    def of(cls, texts: pa.Array, among: Iterable[str] = SHAPES) -> Shapes:
         counted = pc.value_counts(texts.drop_null())
         values, counts = pc.utf8_trim(counted.field(0), " "), counted.field(1)
-        shapes = cls()
-        shapes._note(ALTERED, values, counts, _ALTERED)
-        for name, pattern in SHAPES.items():
+        shapes, distinct = cls(), (values, counts)
+        for name in among:
             if len(values):
-                others = pc.invert(shapes._note(name, values, counts, rf"(?i)\A({pattern})\z"))
-                values, counts = values.filter(others), counts.filter(others)
+                rest = pc.invert(shapes._note(name, values, counts, rf"(?i)\A({SHAPES[name]})\z"))
+                values, counts = values.filter(rest), counts.filter(rest)
+        for trait, pattern in _TRAITS.items():
+            if shapes.keys() & (NUMBER_SHAPES if trait == ALTERED else DATE_SHAPES):
+                shapes._note(trait, *distinct, pattern)
         return shapes
 
     def _note(self, name: str, values: pa.Array, counts: pa.Array, pattern: str) -> pa.Array:

@@ -1,4 +1,4 @@
-"""Finds the delimiter and the header in the first lines of a CSV file."""
+"""Finds the delimiter and the header in a CSV file's first lines, and any notes in its last."""
 
 from __future__ import annotations
 
@@ -13,13 +13,17 @@ from typing import NamedTuple
 
 from prepspark.errors import PrepError, listed
 from prepspark.jobs.config.settings import Input
+from prepspark.jobs.read.csv_cells import quote_of
 
 HEAD_LINES = 60
+FOOTER = 2**14  # how many characters at a file's end are searched for totals and notes
 _DELIMITERS = ",;\t|"
 _MOST_NOTES = 30
 _NUMBER = re.compile(r"[+-]?\d*[.,]?\d+")
 _YEAR = re.compile(r"(18|19|20)\d\d")
 _DATE = re.compile(r"\d+[-/.]\d+[-/.]\d+\b")
+_TOTAL = "(grand )?totals?|sum|summe|gesamt|합계|총계|合計|合计"
+_NOTE = "(sources?|notes?|quelle) ?:|©"
 
 Row = list[str]
 
@@ -33,18 +37,18 @@ class NoHeaderError(PrepError):
     width = 0
 
 
-def split_head(text: str, settings: Input, quote: str) -> tuple[Layout | None, str]:
+def split_head(text: str, delimiter: str | None, settings: Input) -> tuple[Layout | None, str]:
     """The layout, or None if there are no rows, and the text below the header."""
     stream, skipped = io.StringIO(text, newline=""), settings.skip_rows or 0
     head = list(islice(stream, skipped + HEAD_LINES))
-    lines, columns = head[skipped:], list(settings.columns)
+    lines, columns, quote = head[skipped:], list(settings.columns), quote_of(settings.options)
 
     def fit(delimiter: str) -> tuple[bool, float, bool]:
         width, share = _usual_width(_rows(lines, delimiter, quote)[0])
         # Where two fit alike, commas are the likelier to be inside the values.
         return width == len(columns), share * (width > 1), (delimiter == ",") == (width == 1)
 
-    delimiter = settings.delimiter or max(_DELIMITERS, key=fit)
+    delimiter = delimiter or max(_DELIMITERS, key=fit)
     rows, ends = _rows(lines, delimiter, quote)
     if not any(map(any, rows)):
         if re.search(r"\w", text[sum(map(len, head[:skipped])) :]):
@@ -113,12 +117,9 @@ def _header_index(rows: Sequence[Row], width: int) -> int:
 def _require_header(names: Row, below: Sequence[Row], stated: str) -> None:
     pairs = list(zip_longest(names, below[0] if below else [], fillvalue=""))
     # Years, or 1, 2, 3 and so on, can be names.
-    numbers = [
-        x
-        for x, y in pairs
-        if _NUMBER.fullmatch(x) and (_YEAR.fullmatch(y) or not _YEAR.fullmatch(x))
-    ]
-    first = int(numbers[0]) if len(numbers) > 2 and numbers[0].isdecimal() else 0
+    years = {name for name, cell in pairs if _YEAR.fullmatch(name) and not _YEAR.fullmatch(cell)}
+    numbers = [name for name in names if _NUMBER.fullmatch(name) and name not in years]
+    first = int(numbers[0]) if numbers and numbers[0].isdecimal() else 0
     is_series = len(numbers) > 2 and numbers == [str(first + at) for at in range(len(numbers))]
     is_data = (numbers and not is_series) or any(all(map(_DATE.match, pair)) for pair in pairs)
     if stated == "false" or (is_data and stated != "true"):
@@ -128,3 +129,27 @@ def _require_header(names: Row, below: Sequence[Row], stated: str) -> None:
         )
         error.width = len(names)
         raise error
+
+
+def without_footer(text: str, layout: Layout, totals_row: str | None) -> str:
+    """The text without a last row of totals, or notes below the rows, if those are to go."""
+    delimiter, lines = re.escape(layout.delimiter), list(io.StringIO(text[-FOOTER:], newline=""))
+    rest = rf"[{delimiter}\s]*$"
+    kind_of = re.compile(
+        rf'(?P<blank>{rest})|(?P<total>[{delimiter} ]*"?({_TOTAL}):?"? *{delimiter})'
+        rf'|(?P<note>({_NOTE})[^"]*$|"({_NOTE}).*"{rest})'
+        rf'|(?P<one_cell>("[^"]*"|[^"{delimiter}]+){rest})',
+        re.IGNORECASE,
+    ).match
+    initials = "".join(str(kind.lastgroup)[0] if kind else "-" for kind in map(kind_of, lines))
+    # Where "Total" starts several rows, it is a category.
+    footer = re.search("(t|n|bo)[bno]*$" if initials.count("t") == 1 else "(n|bo)[bno]*$", initials)
+    if not footer or len(layout.names) == 1 or totals_row == "keep":
+        return text
+    notes = "".join(lines[footer.start() :])
+    if totals_row == "drop":
+        return text.removesuffix(notes)
+    raise PrepError(
+        f"it ends in {notes.strip()[:200]!r}, which looks like a row of totals or a note. Set "
+        "input.totals_row to drop, or to keep if it is data."
+    )

@@ -84,9 +84,9 @@ def _with_options(settings: Input) -> Input:
 def _lines(session: SparkSession, settings: Input, needs: Needs) -> tuple[DataFrame, list[str]]:
     """The lines that `where` may need, and the names of the folders' columns."""
     is_wide = str(settings.encoding).startswith(("utf-16", "utf-32"))  # a \n is not one byte there
-    load = partial(
-        load_text, session, settings.name, {**settings.options, "wholetext": str(is_wide)}
-    )
+    # Cutting at \n alone leaves each \r where it was.
+    options = {"linesep": "\n", **settings.options, "wholetext": str(is_wide)}
+    load = partial(load_text, session, settings.name, options)
     text = load()
     if folders := folder_fields(text, settings, needs.text_columns(settings)):
         text = pruned(load(folders), settings)

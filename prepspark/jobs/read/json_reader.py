@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -17,19 +17,19 @@ from pyspark.sql.types import StringType, StructField, StructType
 from prepspark.columns.names import respelled
 from prepspark.errors import PrepError, listed
 from prepspark.jobs.config.settings import Input
-from prepspark.jobs.read.casts import without
+from prepspark.jobs.read.casts import is_number, without
 from prepspark.jobs.read.folders import folder_fields
 from prepspark.jobs.read.lines import Block, NeedsWholeFilesError, Survey, load_text, placed, survey
 from prepspark.jobs.read.needs import Needs, mentions
 from prepspark.jobs.read.readings import TextColumns, Typed
-from prepspark.stats.spellings import ALTERED, Shape, Shapes
+from prepspark.stats.spellings import NUMBER_SHAPES, Shape, Shapes
 
 _NESTED = "nested"  # in place of a shape
 _OWN_DIALECT = re.compile(
     r"(allow|primitives|prefers|infer)\w+=true|mode=[pd]|encoding=utf-?(16|32)"
 )
-# A number stays as the bytes that spell it.
-_DECODER = json.JSONDecoder(parse_int=str.encode, parse_float=str.encode, parse_constant=str.encode)
+# The shapes in quotes that can belong among numbers.
+_QUOTED = ("whole", "long", "huge", "digits", "point", "missing", "placeholder", "word")
 
 
 def is_plain_json(settings: Input) -> bool:
@@ -66,7 +66,11 @@ def read_json(session: SparkSession, settings: Input, needs: Needs) -> tuple[Typ
 
     own = dict(zip(names, keys, strict=True))
     shapes = {x: found.shapes.get(own.get(x, x), Shapes()) for x in names + absent}
-    shapes = {name: seen for name, seen in shapes.items() if _NESTED not in seen}
+    shapes = {
+        name: _unquoted(seen, is_number(needs.types.get(name, "")))
+        for name, seen in shapes.items()
+        if _NESTED not in seen
+    }
     names += absent + [field.name for field in folders]
     texts = (
         f"{_text_sql(f'c{at}', shapes[x], settings, x) if x in shapes else f'c{at}'} AS t{at}"
@@ -129,12 +133,14 @@ def _survey_block(
                 for name, value in record.items():
                     columns[name].append(value)
             is_first = False
-        yield Survey(rows, {x: _shapes_of(each, settings, x) for x, each in columns.items()})
+        yield Survey(
+            rows, {x: _shapes_of(each, settings.nulls_of(x)) for x, each in columns.items()}
+        )
 
 
 def _records(document: bytes, encoding: str | None, may_go_on: bool) -> list[dict[str, Any]]:
     try:
-        value = _DECODER.decode(document.decode(encoding or json.detect_encoding(document)))
+        value = json.loads(document.decode(encoding or json.detect_encoding(document)))
     except (UnicodeError, LookupError):
         if may_go_on and document.startswith((b"\xff\xfe", b"\xfe\xff")):
             raise NeedsWholeFilesError("it is UTF-16.") from None
@@ -160,19 +166,33 @@ def _records(document: bytes, encoding: str | None, may_go_on: bool) -> list[dic
     return records
 
 
-def _shapes_of(values: list[Any], settings: Input, name: str) -> Shapes:
-    """What is in quotes is a word, whatever it spells, unless it stands for a missing value."""
-    by_type, nulls = defaultdict(list), set(settings.nulls_of(name))
-    for value in values:
-        by_type[type(value)].append(value)
-    if dict in by_type or list in by_type:
+def _shapes_of(values: list[Any], nulls: Collection[str]) -> Shapes:
+    """The shapes of what is in quotes have names that start with a quote."""
+    kinds = set(map(type, values))
+    if kinds & {dict, list}:
         return Shapes({_NESTED: Shape(len(values), "", "")})
-    bare = by_type[bytes] + [b"true" if value else b"false" for value in by_type[bool]]
-    spelled = Shapes.of(pa.array(bare, pa.large_string()))
-    spelled.pop(ALTERED, None)
-    # A lone surrogate, which JSON can spell, is not UTF-8.
-    words = [text.encode(errors="replace") for text in by_type[str] if text not in nulls]
-    quoted = Shapes.of(pa.array(words, pa.large_string()))
-    kinds = {"missing": "missing", "placeholder": "placeholder"}
-    pairs = [(kinds.get(x, "word"), shape) for x, shape in quoted.items() if x != ALTERED]
-    return Shapes.merged([*spelled.items(), *pairs])
+    shapes = Shapes()
+    for kind, name in {float: "point", bool: "boolean", int: "whole", str: ""}.items():
+        if kind not in kinds:
+            continue
+        alike: list[Any] = [value for value in values if type(value) is kind]
+        if kind is str:
+            # A lone surrogate, which JSON can spell, is not UTF-8.
+            texts = [text.encode(errors="replace") for text in alike if text not in nulls]
+            quoted = Shapes.of(pa.array(texts, pa.large_string()), _QUOTED)
+            shapes |= {f'"{shape}': quoted[shape] for shape in _QUOTED if shape in quoted}
+        else:
+            ends = [json.dumps(min(alike)), json.dumps(max(alike))]
+            longest = max(ends, key=len)
+            name = min(Shapes.of(pa.array([longest]))) if kind is int else name
+            shapes[name] = Shape(len(alike), *ends)
+    return shapes
+
+
+def _unquoted(shapes: Shapes, is_known_number: bool) -> Shapes:
+    """What is in quotes is a word, whatever it spells, unless it stands among numbers."""
+    as_spelled = is_known_number or bool(shapes.keys() & {*NUMBER_SHAPES, "boolean"})
+    return Shapes.merged(
+        (name.lstrip('"') if as_spelled or name[0] != '"' else "word", shape)
+        for name, shape in shapes.items()
+    )

@@ -65,9 +65,7 @@ def load_text(
     options: Mapping[str, str],
     folders: Sequence[StructField] = (),
 ) -> DataFrame:
-    # Cutting at \n alone leaves each \r where it was.
-    reader = session.read.options(**{"linesep": "\n", **options})
-    return reader.schema(StructType([LINE, *folders])).text(path)
+    return session.read.options(**options).schema(StructType([LINE, *folders])).text(path)
 
 
 def placed(text: DataFrame, folders: Sequence[str] = ()) -> DataFrame:

@@ -14,10 +14,19 @@ from prepspark.jobs.config.settings import Input
 from prepspark.jobs.read.casts import converted, is_number, or_refusal
 from prepspark.jobs.read.needs import Needs, mentions
 from prepspark.serving.fitted import Reading
-from prepspark.stats.spellings import ALTERED, MISSING, NUMBER_SHAPES, SPACES, Shapes
+from prepspark.stats.spellings import (
+    ALTERED,
+    DATE_SHAPES,
+    MISSING,
+    NUMBER_SHAPES,
+    SPACES,
+    TIMED,
+    Shapes,
+)
 
 _LONG = {"long", "huge"}
 _WHOLE = {"whole", "spaced", *_LONG}
+_DRESSED_NUMBERS = {"amount", "odd negative"}
 # By decimal mark: the shapes that prove it, and those that have a fraction under it.
 _MARKED = {".": {"point", "grouped point"}, ",": {"comma", "grouped comma"}}
 _FRACTIONS = {
@@ -30,14 +39,13 @@ _DATES = {
     "d/M/yyyy": {"day first", "day or month first"},
     "M/d/yyyy": {"month first", "day or month first"},
     "d/MMM/yyyy": {"day and name"},
-    "MMM/d,/yyyy": {"name and day"},
+    "MMM/d[,]/yyyy": {"name and day"},
 }
 _ISO = {
     "date": {"iso date"},
     "timestamp_ntz": {"iso date", "local time"},
     "timestamp": {"zoned time"},
 }
-DATE_SHAPES = set().union(*_DATES.values(), *_ISO.values(), {"other date"})
 # The shapes that Spark's own cast reads exactly, which is faster than one that checks.
 _PLAIN = _ISO | {"timestamp": set(), "bigint": _WHOLE, "double": NUMBER_SHAPES - _LONG}
 _MOSTLY = 0.9
@@ -67,7 +75,9 @@ class TextColumns:
     ) -> None:
         self._shapes, self._settings, self._needs = shapes, settings, needs
         self._delimiter = delimiter
-        self._kinds = {name: seen.keys() - {"missing", ALTERED} for name, seen in shapes.items()}
+        self._kinds = {
+            name: seen.keys() - {"missing", ALTERED, TIMED} for name, seen in shapes.items()
+        }
         numbers = set().union(*(kinds for kinds in self._kinds.values() if kinds <= NUMBER_SHAPES))
         self._marks = {mark for mark, proof in _MARKED.items() if numbers & proof}
 
@@ -118,11 +128,11 @@ class TextColumns:
             if kinds <= usual:
                 return dtype
         for noun, usual in {"numbers": NUMBER_SHAPES, "dates": DATE_SHAPES}.items():
-            strays, share = kinds - usual, shapes.rows(usual) / shapes.rows(kinds)
-            has_units = noun == "numbers" and "amount" in kinds
-            only_marks = (share or has_units) and strays <= {"placeholder", "amount"}
-            if only_marks or share >= (0.5 if len(shapes.examples(strays)) == 1 else _MOSTLY):
-                raise self._strays(name, f"looks like {noun}", strays)
+            alike = usual | (_DRESSED_NUMBERS if noun == "numbers" else set())
+            others, share = kinds - alike, shapes.rows(alike) / shapes.rows(kinds)
+            least = 0.5 if len(shapes.examples(others)) == 1 else _MOSTLY
+            if share >= least or (share and others <= {"placeholder"}):
+                raise self._strays(name, f"looks like {noun}", kinds - usual)
         return "string"
 
     def _strays(self, name: str, expected: str, strays: set[str]) -> UnclearError:
@@ -196,12 +206,13 @@ class TextColumns:
                 raise UnclearError(name, cause, remedy)
             return Reading(dtype or fitting[0])
         fitting = [each for each, fits in _DATES.items() if dates <= fits]
-        if pattern in fitting or (pattern and pattern not in _DATES):
+        if pattern and pattern not in _DATES:
             return Reading(dtype or _type_of(pattern), date_format=pattern)
-        if len(fitting) == 1 and not pattern:
-            return Reading(dtype or "date", date_format=fitting[0])
+        if pattern in fitting or (len(fitting) == 1 and not pattern):
+            inferred = "timestamp_ntz" if TIMED in self._shapes[name] else "date"
+            return Reading(dtype or inferred, date_format=pattern or fitting[0])
         known = f"has the date format {pattern}" if pattern else "has no clear date format"
-        remedy = "Set input.date_format, for example to d/M/yyyy or M/d/yyyy H:mm"
+        remedy = "Set input.date_format, for example to d/M/yyyy or M/d/yy h:mm a"
         raise UnclearError(name, f"{known}, and holds {examples}", remedy)
 
     def _sql(self, name: str, value: str, reading: Reading) -> str:
@@ -218,7 +229,8 @@ class TextColumns:
             marks = literals.string((",." if reading.decimal == "," else ".,") + SPACES)
             text = f"translate({text}, {marks}, '.')"
         elif pattern:
-            text = f"translate(trim({text}), '.- ', '///')" if pattern in _DATES else text
+            if pattern in _DATES:
+                text, pattern = f"translate(trim({text}), '.- ', '///')", f"{pattern}[/H:mm[:ss]]"
             if _type_of(pattern) != "timestamp":  # so that the session's zone plays no part
                 text, pattern = f"concat({text}, ' Z')", f"{pattern} X"
             text, source = f"try_to_timestamp({text}, {literals.string(pattern)})", "timestamp"

@@ -106,6 +106,8 @@ def test_a_doubt_names_the_setting_that_mends_it(read, text, message, settings, 
         (["a,b\n1,x\n", 'a,b\n1,x\n2,"open\n3,y\n'], "my file 1.csv: a quote is never closed"),
         (["a,b\n1,135000000000000001\n2,1.35E+17\n"], "a double would round '135000000000000001'"),
         (["a,b\n1,2027-01-01 10:00\n2,2027-01-01 10:00Z\n"], "zone in every value or in none"),
+        (["a,b\n1,(2)\n2,3-\n3,4\n"], "looks like numbers, but holds '.2.', '3-'"),
+        (["a,b\n1,2%\n2,3%\n3,soon\n"], "looks like numbers, but holds '2%', '3%', 'soon'"),
         (["a,b\n1,2027-02-30\n"], "'b' is read as date, but holds '2027-02-30'"),
         (["a,b\n1,2\n", "a,c\n1,2\n"], "do not both have the column 'b', 'c'"),
         (["a,b\n"], "has no rows"),
@@ -128,6 +130,11 @@ def test_long_numbers_keep_their_digits(read):
 
 def test_a_delimiter_may_end_the_rows_and_not_the_header(read):
     assert read("k,x\na,1,\nb,2,\n") == {"k": ["a", "b"], "x": [1, 2]}
+
+
+def test_a_date_in_any_form_may_have_a_time(read):
+    table = read("a,b,c\n1,1/31/2027 9:05,31 Jan 2027 09:05:00\n2,2/1/2027,1 Feb 2027\n")
+    assert table["b"] == table["c"] == [dt.datetime(2027, 1, 31, 9, 5), dt.datetime(2027, 2, 1)]
 
 
 def test_times_do_not_depend_on_the_sessions_zone(spark, tmp_path, berlin):

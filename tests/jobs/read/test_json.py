@@ -24,8 +24,9 @@ def read_json(read):
         FRAME.to_json(orient="records"),
         "\ufeff" + FRAME.to_json(orient="records", indent=2).replace("\n", "\r\n"),
         json.dumps(FRAME.to_dict("records")),
+        FRAME.to_json(orient="records", lines=True).replace("\n", "\r").replace("1.5", '"1.5"'),
     ],
-    ids=["lines", "array", "indented", "NaN"],
+    ids=["lines", "array", "indented", "NaN", "old line ends and a number in quotes"],
 )
 def test_records_need_no_option(read_json, text):
     assert read_json(text) == TABLE
