@@ -50,18 +50,18 @@ SHAPES = {
     "name and day": rf"{_MONTH_NAME} {_DAY},? \d{{4}}{_CLOCK}",
     "other date": r"(\d\d?/\d\d?/\d\d|\d\d?[/.-]\d\d?[/.-]\d{4}|\d{4}/\d\d?/\d\d?)( \d\d?:\d\d.*)?",
     "placeholder": PLACEHOLDERS,
-    "amount": rf"[-−]?\p{{Sc}} ?{_AMOUNT}[KMB]?|{_AMOUNT}(\p{{Sc}}|%| [\pL°/]{{1,4}})|[０-９．，－]+",  # noqa: RUF001
-    "odd negative": rf"−{_AMOUNT}|\({_AMOUNT}\)|{_AMOUNT}-",  # noqa: RUF001
+    "amount": rf"-?\p{{Sc}} ?{_AMOUNT}[KMB]?|{_AMOUNT}(\p{{Sc}}|%| [\pL°/]{{1,4}})",
+    "odd number": rf"−{_AMOUNT}|\({_AMOUNT}\)|{_AMOUNT}-|[０-９．，－]+",  # noqa: RUF001
     "word": r"(?s).*",
 }
 NUMBER_SHAPES = {"whole", "long", "huge", "spaced"}
 NUMBER_SHAPES |= {shape for shape in SHAPES if "point" in shape or "comma" in shape}
 DATE_SHAPES = {shape for shape in SHAPES if re.search("date|time|first|day", shape)}
-# Counted beside the shapes: numbers that would be written back otherwise, such as +49, 1.10 and
-# 2E5, and dates that have a time.
+# Counted beside the shapes: numbers that would be written back otherwise, such as +49, 1.10,
+# 2E5 and 123 456, and dates that have a time.
 ALTERED, TIMED = "altered", "timed"
 _TRAITS = {
-    ALTERED: r"^\+|\.\d+0$|[eE]\+?\d|\.\d*[1-9]\d{17}|[1-9]\d*\.\d{17}|\d{16}\.",
+    ALTERED: r"^\+| |\.\d+0$|[eE]\+?\d|\.\d*[1-9]\d{17}|[1-9]\d*\.\d{17}|\d{16}\.",
     TIMED: ":",
 }
 

@@ -43,11 +43,12 @@ def load_parts(
 ) -> list[Part]:
     """One part for each schema that the files of `listing` have."""
     session, uris = listing.sparkSession, sorted(listing.inputFiles())
+    schemas = _by_schema(session, uris, kind, options)
     if folders:
         base = re.split(f"/{re.escape(folders[0].name)}=", unquote(uris[0]), flags=re.I)[0]
         options = {"basepath": base, **options}
     taken, parts = {field.name.casefold() for field in folders}, []
-    for schema, files in _by_schema(session, uris, kind, options).items():
+    for schema, files in schemas.items():
         reader = session.read.format(kind).options(**{**options, "mergeschema": "false"})
         try:
             with overridden(session, _NANOS_AS_LONG):

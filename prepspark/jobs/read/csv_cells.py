@@ -11,9 +11,12 @@ from pyarrow import csv
 
 from prepspark.errors import PrepError
 
+_NO_QUOTE, _NO_PADDING = "\x01", "\x02"  # characters that no text holds
+_TRIMMING = ("ignoreleadingwhitespace", "ignoretrailingwhitespace")
+
 
 def quote_of(options: Mapping[str, str]) -> str:
-    return options.get("quote", '"').strip("\0") or "\x01"  # for none, one that no text holds
+    return options.get("quote", '"').strip("\0") or _NO_QUOTE
 
 
 class Dialect:
@@ -22,6 +25,8 @@ class Dialect:
         self._escape = options.get("escape", "").replace(self._quote, "")
         self._drops_malformed = options.get("mode", "").upper() == "DROPMALFORMED"
         self._padding = pad = " \t".replace(delimiter, "")
+        if any(options.get(key, "").lower() == "false" for key in _TRIMMING):
+            self._padding = pad = _NO_PADDING
         quote, escape = re.escape(self._quote), re.escape(self._escape)
         ends, plain = re.escape(delimiter) + "\r\n", f"[^{quote}{escape}]*"
         special = quote * 2 + (escape and rf"|{escape}[\s\S]")

@@ -26,7 +26,7 @@ from prepspark.stats.spellings import (
 
 _LONG = {"long", "huge"}
 _WHOLE = {"whole", "spaced", *_LONG}
-_DRESSED_NUMBERS = {"amount", "odd negative"}
+_DRESSED_NUMBERS = {"amount", "odd number"}
 # By decimal mark: the shapes that prove it, and those that have a fraction under it.
 _MARKED = {".": {"point", "grouped point"}, ",": {"comma", "grouped comma"}}
 _FRACTIONS = {
@@ -159,7 +159,9 @@ class TextColumns:
         if has_fraction and kinds & _LONG:
             cause = f"has fractions, and a double would round {listed(shapes.examples(_LONG))}"
             raise UnclearError(name, cause, f"Set input.types: {{{name}: 'decimal(38,6)'}}")
-        if is_carried and ALTERED in shapes and mark != "," and not mentions(self._needs.sql, name):
+        # Codes are not written with a decimal comma, and SQL may need a number.
+        is_measure = (mark == "," and kinds - _WHOLE) or mentions(self._needs.sql, name)
+        if is_carried and ALTERED in shapes and not is_measure:
             cause = (
                 f"is carried along, and a number would alter {listed(shapes.examples([ALTERED]))}"
             )

@@ -128,6 +128,11 @@ def test_long_numbers_keep_their_digits(read):
     }
 
 
+def test_sparks_options_name_the_dialect(read):
+    options = {"sep": "\\t", "Comment": "#", "header": "true"}
+    assert read("#a\tb\n5\tx\n1\t2\n#3\t4\n", options=options) == {"5": [1], "x": [2]}
+
+
 def test_a_delimiter_may_end_the_rows_and_not_the_header(read):
     assert read("k,x\na,1,\nb,2,\n") == {"k": ["a", "b"], "x": [1, 2]}
 

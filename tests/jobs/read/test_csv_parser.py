@@ -94,6 +94,7 @@ def test_quotes_keep_what_is_inside():
         ("a,b\n1,'x,y'\n", {"options": {"quote": "'"}}, ["x,y"]),
         ("a,b\n1,x\n2,y,z\n3,w\n", {"options": {"mode": "dropMalformed"}}, ["x", "w"]),
         ("a,b\n1,x\n2,-\n", {"options": {"nullvalue": "-"}}, ["x", None]),
+        ("a,b\n1, x \n", {"options": {"ignoreleadingwhitespace": "false"}}, [" x "]),
         ('a::b\n1::"x::y"\n', {"delimiter": "::"}, ["x::y"]),
         ('a b\n1 "x y"\n', {"delimiter": " "}, ["x y"]),
         ("a,b\n1,-$5\n2,$ 6\n", {"units": {"B": "$"}}, ["-5", "6"]),

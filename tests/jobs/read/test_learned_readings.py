@@ -89,6 +89,11 @@ def test_carried_numbers_stay_text_where_a_type_would_alter_them(read):
     }
 
 
+def test_a_decimal_comma_elsewhere_does_not_make_a_code_a_number(read):
+    table = read("a;b\n1.250;+49\n0,5;7\n", needs=Needs(is_carried=lambda name: True))
+    assert table == {"a": [0.5, 1250], "b": ["7", "+49"]}
+
+
 def test_a_model_without_readings_gives_its_types(later):
     read = later("x,s,k\n1,a,90210\n", keep=["k"], format_1=True)
     assert read("X,s,k,more\n0.5,1,02134,1.10\n") == {
