@@ -214,7 +214,12 @@ class Run:
     def commit(self, make_plan: Callable[[], Plan]) -> None:
         """`make_plan` sees the output as the commit will find it, or is called again."""
         for attempt in itertools.count():
-            if plan := self._decide(make_plan):
+            try:
+                plan = self._decide(make_plan)
+            except StorageError:
+                self.require_wanted()  # the likelier cause, if its files have gone
+                raise
+            if plan:
                 self._commits.carry_out(self.name, plan)
                 return
             time.sleep(random.uniform(0, min(0.1 * 2**attempt, _LONGEST_PAUSE_SECONDS)))
@@ -226,7 +231,10 @@ class Run:
         one finds its claim gone. There is no lock that a killed run could leave behind.
         """
         records = self._commits.records
-        self._claim.write(self.name.encode())  # a Connect server would not list an empty file
+        # Moved in once written: on HDFS, a write fails if another run deletes the file meanwhile.
+        draft = self.folder / _CLAIM
+        draft.write(self.name.encode())  # a Connect server would not list an empty file
+        draft.move(self._claim)
         for name in records.children():
             if name.endswith(_CLAIM) and name != self._claim.name:
                 (records / name).delete()

@@ -76,7 +76,7 @@ def _serve(pipe, folder, settings):
         function, arguments = pipe.recv()
         try:
             pipe.send((function(*arguments), None))
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             pipe.send((None, repr(error)[:3_000] + str(error)[:3_000]))
 
 
