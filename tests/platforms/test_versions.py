@@ -9,10 +9,12 @@ from tests.processes import output_of
 
 pytestmark = pytest.mark.platform
 
+NEEDS_NO_SPARK = ["--ignore", "tests/storage/test_commit.py"]
+
 
 def test_spark_3_5_with_pandas_1_5_and_pyarrow_14(cluster):
     # The docs show what current pandas prints.
-    skipped = ["--ignore", "tests/test_docs.py"]
+    skipped = ["--ignore", "tests/test_docs.py", *NEEDS_NO_SPARK]
     output_of(
         cluster.python,
         "-m",
@@ -27,4 +29,6 @@ def test_spark_3_5_with_pandas_1_5_and_pyarrow_14(cluster):
 
 def test_f21_spark_connect():
     """A real server. Its sessions have no `rdd`, `_jvm` or `sparkContext`."""
-    output_of(sys.executable, "-m", "pytest", "-q", "--tb=short", "--connect", cwd=ROOT)
+    output_of(
+        sys.executable, "-m", "pytest", "-q", "--tb=short", "--connect", *NEEDS_NO_SPARK, cwd=ROOT
+    )
