@@ -34,7 +34,9 @@ class Dialect:
         bare = f"[^{quote}{pad}{ends}](?:[^{ends}]*[^{pad}{ends}])?"
         self._tight_cell = f"(?:{quoted}|{bare})?"
         self._any_cell = f"[{pad}]*{self._tight_cell}[{pad}]*"
-        self._padded_quote = re.compile(f"{quote}(?:[{pad}]|(?<=[{pad}]{quote}))")
+        edge = f"(?:[^{quote}{pad}]|{quote * 2})"
+        unpadded = f"{quote}(?:{edge}(?:(?:[^{quote}]|{quote * 2})*{edge})?)?{quote}"
+        self._trimmable_cell = f"(?:{unpadded}|[{pad}]*(?:{bare})?[{pad}]*)"
         self._quoted_or_padding = re.compile(
             f"(?<![^{ends}])(?:[{pad}]*({quoted})[{pad}]*|[{pad}]+)|[{pad}]+(?=[{ends}])"
         )
@@ -47,8 +49,8 @@ class Dialect:
 
     def cells(self, text: str, names: Sequence[str]) -> list[pa.ChunkedArray]:
         """The columns of whole rows. Padding goes, unless it is inside quotes."""
-        # Trimming after parsing is far faster, and is the same if no padding touches a quote.
-        trims = not self._padded_quote.search(text)
+        # Trimming after parsing is far faster, and is the same if no quoted cell is padded.
+        trims = self._quote not in text or not self.after_rows(text, self._trimmable_cell)
         if (self._escape and self._escape in text) or (
             not trims and self.after_rows(text, self._tight_cell)
         ):

@@ -1,8 +1,10 @@
 """A batch is read as the training data was, and what is carried along comes out as it went in."""
 
 import datetime as dt
+import json
 from dataclasses import replace
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
@@ -13,7 +15,8 @@ from prepspark.jobs.config.settings import Input
 from prepspark.jobs.read import reader
 from prepspark.jobs.read.needs import Needs
 from prepspark.serving.fitted import Fitted
-from tests.engines import columns
+from tests.conftest import ROOT
+from tests.engines import assert_close, columns
 
 
 @pytest.fixture
@@ -102,6 +105,16 @@ def test_a_model_without_readings_gives_its_types(later):
         "k": ["02134"],
         "more": ["1.10"],
     }
+
+
+def test_a_model_of_format_1_prepares_a_csv_batch(jobs, tmp_path):
+    saved = ROOT / "tests" / "data" / "model_v1"
+    table = pa.table(json.loads(saved.with_suffix(".json").read_text())["input"])
+    table.to_pandas().to_csv(tmp_path / "batch.csv", index=False)
+    config = {"input": {"path": tmp_path / "batch.csv"}, "output": {"path": tmp_path / "out"}}
+    jobs.run("transform", config | {"model": saved})
+    expected = columns(prep.load(saved).transform(table))
+    assert_close(columns(pq.read_table(tmp_path / "out")), expected)
 
 
 def test_only_a_key_that_was_optional_may_be_absent_from_a_batch(later):
