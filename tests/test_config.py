@@ -97,3 +97,8 @@ def test_a_mistake_is_named(commands, tmp_path, text, message):
 
 def test_a_missing_config_is_named(commands):
     assert "Cannot read the config nowhere/job.yaml" in commands.fail("fit", "nowhere/job.yaml")
+
+
+def test_a_list_of_null_values_without_brackets_is_not_taken_for_one_value():
+    with pytest.raises(prep.PrepError, match="brackets"):
+        parse_config(b"input:\n  path: x.csv\n  null_values: NA, n/a", "job.yaml")

@@ -90,9 +90,16 @@ def _mapping(value: Any) -> dict[str, str]:
 
 
 def _null_values(value: Any) -> tuple[str, ...] | dict[str, tuple[str, ...]]:
+    def words(given: Any) -> tuple[str, ...]:
+        if isinstance(given, str) and re.search(r",(?!\d)", given):
+            raise PrepError(
+                "put the values in brackets, as in [NA, n/a], and quote one with a comma."
+            )
+        return _texts(given)
+
     if isinstance(value, dict):
-        return {name: _texts(each) for name, each in value.items() if each is not None}
-    return _texts(value)
+        return {name: words(each) for name, each in value.items() if each is not None}
+    return words(value)
 
 
 def _columns(value: Any) -> tuple[str, ...]:
