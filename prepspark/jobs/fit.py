@@ -58,7 +58,8 @@ def _fit(session: SparkSession, config: Config, results: Results) -> common.Summ
     seen = profile(train, model=model) if config.report else None
     report = seen.to_html() if seen else None
     written = results.publish(model, frames, training=parts[:1], report=report)
-    summary.passes += len(written) + (seen.passes if seen else 0)
+    summary.passes += seen.passes if seen else 0
+    summary.passes += len(written) * results.output.passes if results.output else 0
 
     trained = model.fitted.rows or 0
     if written:

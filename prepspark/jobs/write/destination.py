@@ -25,7 +25,7 @@ def short_hash(value: object) -> str:
 class Destination:
     """Where a job's rows go. `parts` are "train" and "test", or only ""."""
 
-    passes = 1  # how many times `publish` reads the input
+    passes = 1  # how many times `publish` reads the input for each part
 
     def __init__(self, session: SparkSession, config: Config, job: str, parts: Sequence[str]):
         assert config.output is not None
