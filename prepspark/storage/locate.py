@@ -14,7 +14,7 @@ from prepspark.errors import PrepError
 from prepspark.storage.connect import ServerFileSystem
 from prepspark.storage.hadoop import HadoopFileSystem
 from prepspark.storage.local import LocalFileSystem
-from prepspark.storage.place import Place, StorageError, reaching
+from prepspark.storage.place import FileSystem, Place, StorageError, reaching
 
 PROBE = "prepspark-probe-"
 _URI = re.compile(r"([a-zA-Z][\w+.-]+:(?://[^/?]*|(?=/)))([^?]*)\??(.*)", re.DOTALL)
@@ -89,6 +89,14 @@ def locate_to_read(path: str, session: Any) -> Place:
     ):
         return Place(ServerFileSystem(session), path.rstrip("/"))
     return locate(path, session)
+
+
+def locate_to_compare(path: str, session: Any) -> Place:
+    """A table's folder, for its `identity` alone. Its catalog may be all that can reach it."""
+    try:
+        return locate_to_read(path, session)
+    except StorageError:
+        return Place(FileSystem(), path.rstrip("/"))
 
 
 def locate_to_write(path: str, session: Any) -> Place:

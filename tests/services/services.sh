@@ -72,7 +72,7 @@ start_s3() {
     -volume.port=19380 -volume.max=40 -filer.port=19888 \
     -s3 -s3.port=18333 -s3.port.iceberg=0 -s3.config=s3.json
   await s3 'Start Seaweed S3 API Server'
-  echo 's3.bucket.create -name lake' | "$TOOLS/conda/bin/weed" shell -master=127.0.0.1:19333 >/dev/null
+  echo 's3.bucket.create -name lake' | "$TOOLS/conda/bin/weed" shell -master=127.0.0.1:19333 >bucket.log 2>&1
 }
 
 hadoop_xml() {

@@ -13,7 +13,7 @@ from urllib.parse import unquote
 from prepspark.errors import PrepError
 from prepspark.jobs.config.settings import Input, Location, Output
 from prepspark.jobs.failures import about
-from prepspark.storage.locate import fits, is_glob, locate_to_read, matching
+from prepspark.storage.locate import fits, is_glob, locate_to_compare, locate_to_read, matching
 from prepspark.storage.place import Place
 
 _NEVER = "Write somewhere else: a job never replaces or adds to its own input."
@@ -53,7 +53,7 @@ def _places_of(session: Any, source: Input) -> list[Place]:
         files = session.table(source.table).inputFiles()  # also of the tables under a view
     # Without the partitions' folders, of which there can be very many.
     folders = {re.sub(r"(/[^/]*=[^/]*)*/[^/]*$", "", unquote(uri)) for uri in files}
-    return [locate_to_read(folder, session) for folder in folders]
+    return [locate_to_compare(folder, session) for folder in folders]
 
 
 def _nested(path: str, glob: str) -> bool:

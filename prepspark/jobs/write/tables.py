@@ -13,7 +13,7 @@ from prepspark.jobs.config.schema import Config
 from prepspark.jobs.write.batch import Batch, column
 from prepspark.jobs.write.catalog import JOB, MODELS, Entry, Table
 from prepspark.jobs.write.destination import Destination, Models
-from prepspark.storage.locate import locate_to_read
+from prepspark.storage.locate import locate_to_compare, locate_to_read
 from prepspark.storage.ownership import output_of, require_own
 from prepspark.storage.place import Place
 
@@ -77,7 +77,7 @@ class Tables(Destination):
     def places(self) -> list[Place]:
         entries = filter(None, (table.entry() for table in self.tables.values()))
         locations = filter(None, (entry.details.get("Location") for entry in entries))
-        return [locate_to_read(location, self.session) for location in locations]
+        return [locate_to_compare(location, self.session) for location in locations]
 
     def check(self) -> None:
         for table in self.tables.values():

@@ -10,6 +10,7 @@ from prepspark.jobs.config.schema import Config
 from prepspark.jobs.config.settings import Output
 from prepspark.jobs.write.catalog import Table
 from prepspark.jobs.write.transactional import TransactionalTables
+from prepspark.storage.locate import locate_to_compare
 from tests.engines import to_spark
 from tests.job_fixtures import ROWS
 
@@ -101,6 +102,11 @@ def test_what_is_missing_is_named_before_the_fit(jobs, config, setting, name):
     assert name in told
     assert len(told.splitlines()) == 1
     assert "pass 1" not in jobs.err
+
+
+def test_a_tables_folder_needs_no_connector_to_be_compared(spark):
+    """Iceberg can reach s3:// by a client of its own, where Hadoop has none."""
+    assert locate_to_compare("s3://lake/orders/", spark).identity() == "s3://lake/orders"
 
 
 def test_names_that_delta_refuses_point_to_clean_names(spark):
