@@ -10,6 +10,7 @@ from pyspark.sql import DataFrame, functions
 from prepspark.errors import PrepError
 from prepspark.jobs.config.schema import Config
 from prepspark.jobs.failures import about, analysed
+from prepspark.jobs.read.needs import mentions
 from prepspark.split import train_test_split
 
 # Quoted text comes first, so that nothing inside it is taken for a call.
@@ -31,7 +32,7 @@ def split_rows(frame: DataFrame, config: Config) -> tuple[DataFrame, ...]:
         in_test = functions.coalesce(functions.expr(condition), functions.lit(False))
         parts = analysed(frame.where(~in_test)), frame.where(in_test)
     derived = config.input.derive.items()
-    read = [sql for name, sql in derived if re.search(rf"\b{re.escape(name)}\b", condition, re.I)]
+    read = [sql for name, sql in derived if mentions(condition, name)]
     if any(_is_random(frame, sql) for sql in [condition, *read]):
         raise PrepError(
             "split.test_where gives another answer each time it is asked, so a row could land in "

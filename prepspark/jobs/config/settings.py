@@ -29,6 +29,10 @@ class Location:
     format: str | None = None
     options: Mapping[str, str] = field(default_factory=dict, repr=False)
 
+    def lower_case_options(self) -> dict[str, str]:
+        """For looking one up. Spark ignores a key's case, but a JDBC driver may not."""
+        return {key.lower(): value for key, value in self.options.items()}
+
     @property
     def name(self) -> str:
         return self.path or self.table or f"the {self.format} source"

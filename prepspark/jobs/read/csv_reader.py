@@ -68,7 +68,7 @@ def read_csv(session: SparkSession, settings: Input, needs: Needs) -> tuple[Type
 
 def _with_options(settings: Input) -> Input:
     """The settings, with those that were given as options for Spark's reader."""
-    options = {key.lower(): value for key, value in settings.options.items()}
+    options = settings.lower_case_options()
     delimiter = settings.delimiter or options.get("sep") or options.get("delimiter")
     encoding = settings.encoding or options.pop("encoding", options.pop("charset", "utf-8"))
     try:

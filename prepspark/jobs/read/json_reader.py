@@ -40,7 +40,7 @@ def is_plain_json(settings: Input) -> bool:
 
 def read_json(session: SparkSession, settings: Input, needs: Needs) -> tuple[Typed, int]:
     """The table, and how many times the files were read to find its types."""
-    given = {key.lower(): value for key, value in settings.options.items()}
+    given = settings.lower_case_options()
     text = load_text(session, settings.name, given)
     folders = folder_fields(text, settings, needs.text_columns(settings))
 

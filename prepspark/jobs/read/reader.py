@@ -92,7 +92,7 @@ def _load(session: SparkSession, settings: Input, needs: Needs) -> tuple[list[Pa
         return [_part_of(analysed(table))], False
     kind, options = settings.file_format, dict(settings.options)
     if kind in _DEFAULTS:
-        options = _DEFAULTS[kind] | {key.lower(): value for key, value in options.items()}
+        options = _DEFAULTS[kind] | settings.lower_case_options()
 
     def load(schema: StructType | None = None) -> DataFrame:
         reader = session.read.format(kind).options(**options)

@@ -14,6 +14,7 @@ from prepspark.columns.table import FEATURE, Field
 from prepspark.engines.spark import SparkFrame
 from prepspark.errors import PrepError, listed
 from prepspark.jobs.config.schema import Config
+from prepspark.jobs.write.catalog import quoted
 from prepspark.model import Model
 from prepspark.serving.binding import bind, named
 
@@ -21,7 +22,7 @@ _DIFFERS_EACH_RUN = re.compile(r"\b(current_\w+|now|localtimestamp|uuid|randn?|r
 
 
 def column(name: str) -> Column:
-    return functions.col(f"`{name.replace('`', '``')}`")
+    return functions.col(quoted(name))
 
 
 @dataclass(frozen=True)

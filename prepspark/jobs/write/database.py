@@ -58,8 +58,7 @@ class Database(AppendOnly):
     """All the rows go through one connection, and so in one transaction."""
 
     def _option(self, key: str) -> str:
-        options = self.settings.options
-        return next((options[given] for given in options if given.lower() == key), "")
+        return self.settings.lower_case_options().get(key, "")
 
     def check(self) -> None:
         super().check()

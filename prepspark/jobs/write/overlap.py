@@ -76,7 +76,7 @@ def refuse_same_table(session: Any, source: Input, output: Output, tables: Seque
 
 
 def _is_same_jdbc_table(source: Location, output: Location) -> bool:
-    read, written = ({k.lower(): v for k, v in x.options.items()} for x in (source, output))
+    read, written = source.lower_case_options(), output.lower_case_options()
     if _database(read.get("url", "")) != _database(written.get("url", "")):
         return False
 
