@@ -38,17 +38,19 @@ class Batch:
     def first(self) -> DataFrame:
         return next(iter(self.frames.values()))
 
-    def tally(self) -> list[Column]:
+    def tally(self, with_hash: bool = True) -> list[Column]:
         """The number of rows, and a hash by which a retry knows them. It computes every column."""
-        hashable = [name for name, dtype in self.first.dtypes if "map<" not in dtype]
-        stable = [column(name) for name in hashable if name not in self.volatile]
-        others = [
-            name for name in self.first.columns if name in self.volatile or name not in hashable
-        ]
+        rows = functions.count(functions.lit(1)).alias("rows")
+        if not with_hash:
+            return [rows]
+        stable: list[Column] = []
+        others: list[Column] = []
+        for name, dtype in self.first.dtypes:
+            (others if name in self.volatile or "map<" in dtype else stable).append(column(name))
         return [
-            functions.count(functions.lit(1)).alias("rows"),
+            rows,
             functions.sum(functions.hash(functions.lit(0), *stable)).alias("hash"),
-            *(functions.count(column(name)).alias(f"c{at}") for at, name in enumerate(others)),
+            *(functions.count(each).alias(f"c{at}") for at, each in enumerate(others)),
         ]
 
     def rehearse(self) -> dict[str, tuple[int, int | None]]:

@@ -122,8 +122,8 @@ class Folder(Destination):
     def publish(self, batch: Batch, files: Sequence[SingleFile]) -> dict[str, int]:
         batch, options = self._as_written(batch), dict(self.settings.options)
         options = (csv_output.OPTIONS if self.kind == "csv" else {}) | options
-        state, columns = self.state(), dict(batch.first.dtypes)
-        if self.settings.mode == "append" and self.check_contents(state):
+        if self.settings.mode == "append" and self.check_contents(state := self.state()):
+            columns = dict(batch.first.dtypes)
             self.next_state(state, Staged({}, set(), columns, batch.fingerprint))  # may refuse now
         with Run(self.commits, self.key) as run:
             try:

@@ -67,7 +67,7 @@ def _written(
     options: Mapping[str, str],
     with_hash: bool,
 ) -> Part:
-    seen, tally = Observation(), batch.tally()[: 2 if with_hash else 1]
+    seen, tally = Observation(), batch.tally(with_hash)[:2]
     writer = frame.observe(seen, *tally).write.format(kind).options(**options)
     (writer.partitionBy(*batch.partition_by) if batch.partition_by else writer).save(root.uri)
     try:
