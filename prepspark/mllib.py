@@ -17,8 +17,8 @@ from pyspark.ml.util import DefaultParamsReadable, DefaultParamsWritable
 from pyspark.sql import DataFrame
 
 from prepspark.model import Model, from_files
+from prepspark.model.fingerprint import plain_spec
 from prepspark.pipeline import Pipeline
-from prepspark.serving.fingerprint import plain_spec
 from prepspark.steps import step_from_spec
 from prepspark.storage.models import unzipped, zipped
 

@@ -15,7 +15,7 @@ from prepspark.errors import PrepError
 from prepspark.fitting.gatherer import Gatherer
 from prepspark.fitting.planner import fit_steps
 from prepspark.model import Model
-from prepspark.serving.fitted import Fitted
+from prepspark.model.state import Fitted
 from prepspark.stats.base import Ask
 from prepspark.steps.base import Step
 

@@ -9,7 +9,7 @@ import pytest
 import yaml
 from hypothesis import settings
 
-from tests.engines import Engine
+from tests.tables import Engine
 
 pytest_plugins = ["tests.job_fixtures"]
 

@@ -8,7 +8,7 @@ import prepspark as prep
 from prepspark import pipeline, steps
 from prepspark.jobs.session_settings import overridden
 from tests.contract_cases import CASES, ROLES, TABLE
-from tests.engines import assert_close, columns, to_pandas, to_spark, type_names
+from tests.tables import assert_close, columns, to_pandas, to_spark, type_names
 
 
 @pytest.mark.parametrize("name", steps.__all__)

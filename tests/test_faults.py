@@ -7,7 +7,7 @@ import pytest
 
 import prepspark as prep
 from prepspark.jobs.session_settings import overridden
-from tests.engines import NAN, columns, to_spark
+from tests.tables import NAN, columns, to_spark
 
 AB = {"x": ["a", "b"]}
 

@@ -12,8 +12,8 @@ import yaml
 
 import prepspark as prep
 from tests.conftest import DATA, ROOT
-from tests.engines import columns, to_spark
 from tests.job_fixtures import ROWS
+from tests.tables import columns, to_spark
 
 
 def written(path):

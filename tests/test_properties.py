@@ -10,12 +10,12 @@ from hypothesis import strategies as st
 
 import prepspark as prep
 from prepspark import pipeline
+from prepspark.backends.row import compile_row
 from prepspark.engines import frame_of
 from prepspark.expr import ops, types
 from prepspark.expr.hashes import Hash, QuickHash
 from prepspark.expr.lookup import Position, Take
 from prepspark.expr.nodes import Column, Literal
-from prepspark.expr.row import compile_row
 from prepspark.expr.text import GroupKey, text
 from prepspark.stats.comoments import CoMoments
 from prepspark.stats.counts import Counts
@@ -23,7 +23,7 @@ from prepspark.stats.grouped import Grouped
 from prepspark.stats.moments import Moments
 from prepspark.stats.quantiles import Quantiles
 from prepspark.stats.scan import Request, Scan
-from tests.engines import assert_close, columns, plain, to_spark
+from tests.tables import assert_close, columns, plain, to_spark
 
 X, Y, S = Column("x", types.DOUBLE), Column("y", types.LONG), Column("s", types.STRING)
 SCHEMA = pa.schema({"x": pa.float64(), "y": pa.int64(), "s": pa.string()})

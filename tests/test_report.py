@@ -11,7 +11,7 @@ import pytest
 
 import prepspark as prep
 from prepspark import pipeline
-from prepspark.report import drift
+from prepspark.model import drift
 
 
 def test_the_summary_equals_pandas(engine):

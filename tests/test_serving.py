@@ -14,7 +14,7 @@ from chispa import assert_df_equality
 
 import prepspark as prep
 from tests.conftest import ROOT
-from tests.engines import NAN, assert_close, columns, to_spark
+from tests.tables import NAN, assert_close, columns, to_spark
 
 TABLE = pa.table({"x": [0.1, 0.7, None, 1 / 3], "s": ["a", "b", "a", None]})
 MODEL = prep.Pipeline([prep.StandardScaler(), prep.OneHotEncoder()]).fit(TABLE)

@@ -13,9 +13,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import prepspark as prep
-from prepspark.expr import sql, types
-from prepspark.expr.sql_lookup import spark_hashes
-from tests.engines import columns, to_spark
+from prepspark.backends import sql
+from prepspark.backends.sql_lookup import spark_hashes
+from prepspark.expr import types
+from tests.tables import columns, to_spark
 
 
 def plan_of(frame, mode="simple"):

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pytest
 
 import prepspark as prep
-from tests.engines import columns, to_spark
+from tests.tables import columns, to_spark
 
 
 def counting_reads(frame, folder):

@@ -9,7 +9,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import prepspark as prep
 from tests.conftest import DATA, ROOT
-from tests.engines import columns
+from tests.tables import columns
 
 AB = {"A": [10, 20, -10, 0, 25], "B": [1, 2, 3, 1, 0]}
 SKEWED = {"x": [-0.1, 0, 0.1, 0.2, 0.3, 0.4, 1.0, 1.1, 5.0]}

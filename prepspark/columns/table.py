@@ -161,7 +161,7 @@ class Table:
         targets = [entry for entry in self.entries if entry.role == TARGET]
         return targets[0] if len(targets) == 1 and isinstance(targets[0], Field) else None
 
-    def opened(self, names: Collection[str]) -> Table:
+    def expanded(self, names: Collection[str]) -> Table:
         """The same table, with the blocks that hold any of `names` spelled out as fields."""
         sought = pa.array([name for name in names if name not in self.plain], types.STRING)
         if not len(sought):
@@ -174,7 +174,7 @@ class Table:
 
     def get(self, names: Collection[str]) -> list[Field]:
         """The named fields, in the order given."""
-        plain = self.opened(names).plain
+        plain = self.expanded(names).plain
         if absent := [name for name in names if name not in plain]:
             gone = {dropped.field.name: dropped.reason for dropped in self.dropped}
             if absent[0] in gone:
@@ -188,7 +188,7 @@ class Table:
         """Put each named field's outputs in its place. New names that clash get a suffix."""
         entries: list[Entry] = []
         newly_named = []
-        for entry in self.opened(outputs).entries:
+        for entry in self.expanded(outputs).entries:
             if not isinstance(entry, Field) or entry.name not in outputs:
                 entries.append(entry)
                 continue

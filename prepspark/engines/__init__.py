@@ -25,7 +25,7 @@ def frame_of(table: Any, fitted: Mapping[str, pa.DataType] | None = None) -> Fra
         return PandasFrame(table).expecting(fitted or {})
     # Classic and Connect DataFrames share no base class before Spark 4.
     if hasattr(type(table), "mapInArrow"):
-        from prepspark.engines.spark import SparkFrame
+        from prepspark.engines.spark.frame import SparkFrame
 
         return SparkFrame(table)
     raise PrepError(

@@ -8,10 +8,10 @@ from typing import Any
 
 import pyarrow as pa
 
+from prepspark.backends.matrix import Layout
 from prepspark.errors import PrepError, listed
-from prepspark.expr.matrix import Layout
 from prepspark.expr.nodes import Expr
-from prepspark.stats.scan import Piece, Scan
+from prepspark.stats.scan import Partial, Scan
 
 Outputs = Sequence[tuple[str, Expr]]
 
@@ -32,7 +32,7 @@ class Frame:
             )
         self.schema = dict(zip(names, dtypes, strict=True))
 
-    def gather(self, scan: Scan, label: str) -> Iterable[Piece]:
+    def gather(self, scan: Scan, label: str) -> Iterable[Partial]:
         """Make one pass: fold every row, and reduce the pieces."""
         raise NotImplementedError
 

@@ -9,13 +9,13 @@ from typing import Any, TypeVar
 import numpy as np
 import pyarrow as pa
 
+from prepspark.backends.arrow import Chunk, chunk_of, regrouped, rows_per_chunk
+from prepspark.backends.matrix import Layout
 from prepspark.engines.base import Frame, Outputs
 from prepspark.errors import PrepError
 from prepspark.expr import types
-from prepspark.expr.chunk import Chunk, chunk_of, regrouped, rows_per_chunk
-from prepspark.expr.matrix import Layout
 from prepspark.expr.nodes import Column, Expr, columns_of
-from prepspark.stats.scan import Piece, Scan
+from prepspark.stats.scan import Partial, Scan
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -56,7 +56,7 @@ class LocalFrame(Frame):
         slices = list(regrouped(whole.to_batches(), rows)) or [whole]
         return in_parallel(lambda table: function(chunk_of(table, columns)), slices)
 
-    def gather(self, scan: Scan, label: str) -> Iterable[Piece]:
+    def gather(self, scan: Scan, label: str) -> Iterable[Partial]:
         whole, rows = self._read(scan.columns), min(_ROWS_PER_TASK, 8 * scan.rows_per_chunk)
         tasks = [whole.slice(start, rows) for start in range(0, self.length, rows)]
         folded = in_parallel(lambda table: list(scan.fold(table.to_batches())), tasks)

@@ -1,1 +1,1 @@
-"""Column expressions: a small closed set of nodes, each with a Spark SQL, Arrow and Python form."""
+"""The graph of column expressions. Each node has a Spark SQL, an Arrow and a Python form."""

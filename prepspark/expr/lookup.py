@@ -14,7 +14,6 @@ from prepspark.errors import MARK_END, MARK_START, PrepError
 from prepspark.expr import literals
 from prepspark.expr.key_index import KeyIndex
 from prepspark.expr.nodes import Constant, Expr, digest
-from prepspark.expr.sql_lookup import LONGEST_MAP, position_sql
 from prepspark.expr.text import label_of, text, text_array
 from prepspark.expr.types import CODE, count_true
 
@@ -22,7 +21,10 @@ _MOST_SCANNED = 2**18
 
 
 class Position(Expr):
-    """The index of a value among distinct `keys`; null if it is missing or not among them."""
+    """The index of a value among distinct `keys`; null if it is missing or not among them.
+
+    It has no SQL of its own: the SQL back end chooses a map, a hash table or a join by its size.
+    """
 
     _was_scanned = False
 
@@ -30,10 +32,6 @@ class Position(Expr):
         self.keys = text_array(keys)
         super().__init__(CODE, [text(value)], digest(self.keys))
         self.nullable = True
-        self.repeats_args = len(keys) > LONGEST_MAP
-
-    def sql(self, *args: str) -> str:
-        return position_sql(self.keys, args[0]) if len(self.keys) else literals.scalar(None, CODE)
 
     def arrow(self, *args: Any) -> pa.Array:
         [values] = args

@@ -14,8 +14,8 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 import pyarrow as pa
 
+from prepspark.backends.arrow import Chunk
 from prepspark.expr import ops
-from prepspark.expr.chunk import Chunk
 from prepspark.expr.nodes import Column, Expr, Literal, walk
 from prepspark.stats.base import ONE_GROUP, NotYet, RowCount, Statistic
 from prepspark.stats.comoments import CoMoments, CoMomentValues, Side

@@ -11,28 +11,27 @@ from pyspark.sql import SparkSession
 
 from prepspark import pipeline
 from prepspark.errors import PrepError
-from prepspark.jobs import common
 from prepspark.jobs.config.schema import Config
 from prepspark.jobs.read.needs import Needs
 from prepspark.jobs.read.reader import Source, read
 from prepspark.jobs.splitting import split_rows
+from prepspark.jobs.summary import Summary
 from prepspark.jobs.write.results import Results
-from prepspark.model import Model
-from prepspark.report import drift
+from prepspark.model import Model, drift
 from prepspark.report.profile import profile
 from prepspark.steps import CleanNames
 
 log = logging.getLogger("prepspark")
 
 
-def run(session: SparkSession, config: Config) -> common.Summary:
+def run(session: SparkSession, config: Config) -> Summary:
     config.pipeline.check()
     with Results(session, config, "fit") as results:
         results.check()
         return _fit(session, config, results)
 
 
-def _fit(session: SparkSession, config: Config, results: Results) -> common.Summary:
+def _fit(session: SparkSession, config: Config, results: Results) -> Summary:
     steps, parts = config.pipeline, results.parts
     needs = Needs.to_fit(config)
     source = read(session, config.input, needs)
@@ -49,7 +48,7 @@ def _fit(session: SparkSession, config: Config, results: Results) -> common.Summ
             raise PrepError("`split` leaves no rows to train on. Change it.") from None
         raise
     model = Model(replace(model.fitted, readings=source.readings))
-    summary = common.Summary(
+    summary = Summary(
         passes=source.passes + model.passes, fit_seconds=time.perf_counter() - started
     )
     summary.describe(model)

@@ -21,7 +21,7 @@ from prepspark.jobs.read.reader import Source, read
 from prepspark.jobs.read.readings import DecimalMarkError
 from prepspark.report.columns import ColumnProfile
 from prepspark.report.profile import Profile, profile
-from prepspark.stats.spellings import DATE_SHAPES, NUMBER_SHAPES, Shapes
+from prepspark.report.spellings import DATE_SHAPES, NUMBER_SHAPES, Shapes
 
 _MOST_ONE_HOT = 50
 _MOST_NOTES = 30

@@ -6,10 +6,10 @@ import logging
 
 from pyspark.sql import SparkSession
 
-from prepspark.jobs.common import Summary
 from prepspark.jobs.config.schema import Config
 from prepspark.jobs.read.needs import Needs
 from prepspark.jobs.read.reader import read
+from prepspark.jobs.summary import Summary
 from prepspark.jobs.write.results import Results
 from prepspark.report.profile import profile
 

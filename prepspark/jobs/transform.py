@@ -8,20 +8,19 @@ from pyspark.sql import SparkSession
 
 from prepspark.engines.base import Frame
 from prepspark.errors import DriftError, PrepError
-from prepspark.jobs import common
 from prepspark.jobs.config.schema import Config, DriftLimits
 from prepspark.jobs.read.needs import Needs
 from prepspark.jobs.read.reader import read
+from prepspark.jobs.summary import Summary
 from prepspark.jobs.write.results import Results
-from prepspark.model import Model, from_files
-from prepspark.report import drift
+from prepspark.model import Model, drift, from_files
 from prepspark.storage import models
 from prepspark.storage.locate import locate_to_read
 
 log = logging.getLogger("prepspark")
 
 
-def run(session: SparkSession, config: Config) -> common.Summary:
+def run(session: SparkSession, config: Config) -> Summary:
     model = from_files(models.read(locate_to_read(config.model, session)), config.model)
     if config.expect_fingerprint not in (None, model.fingerprint):
         raise PrepError(
@@ -34,9 +33,7 @@ def run(session: SparkSession, config: Config) -> common.Summary:
         return _transform(session, config, model, results)
 
 
-def _transform(
-    session: SparkSession, config: Config, model: Model, results: Results
-) -> common.Summary:
+def _transform(session: SparkSession, config: Config, model: Model, results: Results) -> Summary:
     source = read(session, config.input, Needs.to_transform(config, model.fitted))
     if source.frame.isEmpty():
         raise config.input.no_rows()
@@ -46,7 +43,7 @@ def _transform(
     rows = results.publish(model, {"": source.frame})[""]
     assert results.output is not None
     passes = source.passes + bool(config.drift) + results.output.passes
-    summary = common.Summary(rows_read=rows, rows_written=rows, passes=passes)
+    summary = Summary(rows_read=rows, rows_written=rows, passes=passes)
     summary.describe(model)
     return summary
 

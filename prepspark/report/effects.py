@@ -16,13 +16,13 @@ from prepspark.expr.nodes import Column
 from prepspark.fitting.gatherer import Gatherer
 from prepspark.fitting.planner import fit_steps
 from prepspark.model import Model
+from prepspark.model.binding import bind
 from prepspark.report import figures
 from prepspark.report.columns import LEVELS, five_numbers
-from prepspark.serving.binding import bind
 from prepspark.stats.base import NotYet, RowCount
 from prepspark.steps import MinMaxScaler, Normalizer, RobustScaler, StandardScaler
-from prepspark.steps.affine import Affine
 from prepspark.steps.base import Step
+from prepspark.steps.scaling.affine import Affine
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -13,9 +13,9 @@ import numpy as np
 from prepspark.errors import PrepError
 from prepspark.expr import types
 from prepspark.expr.text import label_of
+from prepspark.model import describe
 from prepspark.report import figures
 from prepspark.report.effects import Effects
-from prepspark.serving import describe
 
 if TYPE_CHECKING:
     from prepspark.report.profile import Profile
@@ -78,7 +78,7 @@ def _fit_section(effects: Effects) -> dict[str, Any]:
             (repr(step.step), rows, list(describe.learned(step, _MOST_ROWS)))
             for step, rows in steps
         ],
-        "dropped": fitted.tables[-1].dropped,
+        "dropped": fitted.output.dropped,
         "most_rows": _MOST_ROWS,
         "boxes": list(islice(_box_plots(effects), _MOST_ROWS // _BOXES_PER_FIGURE)),
     }

@@ -10,7 +10,7 @@ from typing import Any, ClassVar, NamedTuple, TypeVar
 import numpy as np
 import pyarrow as pa
 
-from prepspark.expr.chunk import Chunk
+from prepspark.backends.arrow import Chunk
 from prepspark.expr.nodes import Expr
 
 MOST_KEYS = 10_000_000

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from prepspark.expr.chunk import Chunk
+from prepspark.backends.arrow import Chunk
 from prepspark.stats.base import ONE_GROUP, Budget, OfColumn
 from prepspark.stats.sketch import Sketch
 

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from prepspark.backends.arrow import Chunk
 from prepspark.expr import ops, types
-from prepspark.expr.chunk import Chunk
 from prepspark.expr.nodes import Column, Expr
 from prepspark.stats.base import Budget, Statistic
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from prepspark.expr.chunk import Chunk
+from prepspark.backends.arrow import Chunk
 from prepspark.expr.nodes import Expr
 from prepspark.stats.base import Budget, Statistic
 

@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from prepspark.backends.arrow import Chunk
 from prepspark.expr import types
-from prepspark.expr.chunk import Chunk
 from prepspark.stats.base import MOST_KEYS, Budget, OfColumn, outgrew, shards_of
 
 # A state this small is not worth sharding, and a vocabulary this small is not worth cutting.

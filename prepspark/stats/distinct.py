@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from prepspark.expr.chunk import Chunk
+from prepspark.backends.arrow import Chunk
 from prepspark.stats.base import Budget, OfColumn, hashes_of
 
 _HASHES = 8_192  # exact below this many values, and past it with a standard error of 1.1%

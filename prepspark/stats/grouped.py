@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from prepspark.expr.chunk import Chunk
+from prepspark.backends.arrow import Chunk
 from prepspark.expr.nodes import Expr
 from prepspark.stats.base import (
     MOST_KEYS,

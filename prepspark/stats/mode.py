@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from prepspark.backends.arrow import Chunk, one_array
 from prepspark.expr import types
-from prepspark.expr.chunk import Chunk, one_array
 from prepspark.stats.base import Budget, Groupable, Groups, PerGroup
 
 

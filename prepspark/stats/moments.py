@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from prepspark.expr.chunk import Chunk
+from prepspark.backends.arrow import Chunk
 from prepspark.stats.base import ONE_GROUP, Budget, Groupable, Groups, PerGroup
 
 

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pyarrow as pa
 
+from prepspark.backends.arrow import Chunk
 from prepspark.errors import PrepError
-from prepspark.expr.chunk import Chunk
 from prepspark.expr.lookup import Position
 from prepspark.expr.nodes import Expr
 from prepspark.stats.base import ONE_GROUP, Ask, Budget, Groupable, Groups, PerGroup, Statistic

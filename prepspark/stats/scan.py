@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from prepspark.expr.chunk import chunk_of, regrouped, rows_per_chunk
+from prepspark.backends.arrow import chunk_of, regrouped, rows_per_chunk
 from prepspark.expr.nodes import Expr, columns_of
 from prepspark.stats.base import Budget, Statistic
 
@@ -25,7 +25,7 @@ class Request(NamedTuple):
     rows: Expr | None = None  # which rows count; None for all
 
 
-class Piece(NamedTuple):
+class Partial(NamedTuple):
     request: int
     shard: int
     state: Any
@@ -77,7 +77,7 @@ class Scan:
             shards=max(min(_SHARDS_PER_PASS // sharing, 64), min(4 * parallelism, 1_024)),
         )
 
-    def fold(self, batches: Iterable[pa.RecordBatch]) -> Iterator[Piece]:
+    def fold(self, batches: Iterable[pa.RecordBatch]) -> Iterator[Partial]:
         """One task's work, on batches that hold `columns` in order."""
         mergers: dict[int, _Merger] = {}
         for table in regrouped(batches, self.rows_per_chunk):
@@ -93,20 +93,20 @@ class Scan:
         while mergers:
             yield from self._pieces(*mergers.popitem())
 
-    def _pieces(self, index: int, merger: _Merger) -> Iterator[Piece]:
+    def _pieces(self, index: int, merger: _Merger) -> Iterator[Partial]:
         for shard, state in self.requests[index].statistic.split(merger.result(), self.budget):
-            yield Piece(index, shard, state)
+            yield Partial(index, shard, state)
 
-    def reduce(self, pieces: Iterable[Piece]) -> Iterator[Piece]:
+    def reduce(self, pieces: Iterable[Partial]) -> Iterator[Partial]:
         """Merge and finish pieces that arrive sorted by request and shard."""
         for (index, shard), alike in groupby(pieces, key=lambda piece: piece[:2]):
             statistic = self.requests[index].statistic
             merger = _Merger(statistic, self.budget)
             for piece in alike:
                 merger.add(piece.state)
-            yield Piece(index, shard, statistic.finish(merger.result(), self.budget))
+            yield Partial(index, shard, statistic.finish(merger.result(), self.budget))
 
-    def combine(self, finished: Iterable[Piece]) -> dict[Request, Any]:
+    def combine(self, finished: Iterable[Partial]) -> dict[Request, Any]:
         """Each request's value. A request whose filter passed no row has none."""
         ordered = sorted(finished, key=lambda piece: piece[:2])
         return {

@@ -9,18 +9,19 @@ from typing import Any
 from prepspark.columns.selectors import Selector
 from prepspark.errors import PrepError, suggestion
 from prepspark.steps.base import Step
-from prepspark.steps.bins import KBinsDiscretizer
-from prepspark.steps.frequency import FrequencyEncoder
-from prepspark.steps.hashing import HashEncoder
-from prepspark.steps.imputer import Imputer
-from prepspark.steps.label import LabelEncoder
-from prepspark.steps.normalizer import Normalizer
-from prepspark.steps.one_hot import OneHotEncoder
-from prepspark.steps.projection import CleanNames, Drop, Select
-from prepspark.steps.rows import DropMissing, OutlierFilter
-from prepspark.steps.scalers import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
-from prepspark.steps.selection import CorrelationSelector, DropCorrelated, VarianceThreshold
-from prepspark.steps.target_encoder import TargetEncoder
+from prepspark.steps.cleaning.imputer import Imputer
+from prepspark.steps.cleaning.projection import CleanNames, Drop, Select
+from prepspark.steps.cleaning.rows import DropMissing, OutlierFilter
+from prepspark.steps.encoding.bins import KBinsDiscretizer
+from prepspark.steps.encoding.frequency import FrequencyEncoder
+from prepspark.steps.encoding.hashing import HashEncoder
+from prepspark.steps.encoding.label import LabelEncoder
+from prepspark.steps.encoding.one_hot import OneHotEncoder
+from prepspark.steps.encoding.target_encoder import TargetEncoder
+from prepspark.steps.scaling.normalizer import Normalizer
+from prepspark.steps.scaling.scalers import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
+from prepspark.steps.selection.correlation import CorrelationSelector, DropCorrelated
+from prepspark.steps.selection.variance import VarianceThreshold
 
 __all__ = [
     "CleanNames",

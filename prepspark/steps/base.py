@@ -77,7 +77,7 @@ class Step:
 
     def select(self, table: Table, barred: Collection[str] = ()) -> list[Field]:
         picked = self.selector().pick(table, barred)
-        fields = [field for name, field in table.opened(picked).plain.items() if name in picked]
+        fields = [field for name, field in table.expanded(picked).plain.items() if name in picked]
         require_kinds(fields, self.accepts)
         return fields
 

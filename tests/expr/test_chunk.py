@@ -3,7 +3,7 @@
 import pyarrow as pa
 import pytest
 
-from prepspark.expr.chunk import BYTES_PER_CHUNK, regrouped
+from prepspark.backends.arrow import BYTES_PER_CHUNK, regrouped
 
 
 @pytest.mark.parametrize("batch_rows", [10, 300])

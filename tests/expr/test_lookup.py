@@ -13,7 +13,7 @@ import prepspark as prep
 from prepspark.expr import key_index, lookup
 from prepspark.expr.nodes import Column
 from prepspark.expr.types import STRING
-from tests.engines import columns, to_spark
+from tests.tables import columns, to_spark
 
 
 def test_long_categories_are_found_on_spark(spark):

@@ -15,9 +15,9 @@ import pytest
 
 import prepspark as prep
 from tests.conftest import DATA, ROOT
-from tests.engines import columns
 from tests.platforms.conftest import Environment
 from tests.processes import kill_tree, output_of, summary_of, wait_for
+from tests.tables import columns
 
 pytestmark = pytest.mark.platform
 CLUSTER = ["--master", "local-cluster[2,1,1024]"]

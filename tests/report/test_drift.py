@@ -9,7 +9,7 @@ import pytest
 
 import prepspark as prep
 from prepspark import pipeline
-from prepspark.report import drift
+from prepspark.model import drift
 from tests.conftest import ROOT
 
 LIMIT = 0.25

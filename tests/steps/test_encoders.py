@@ -10,7 +10,7 @@ import pytest
 from sklearn import preprocessing
 
 import prepspark as prep
-from tests.engines import columns
+from tests.tables import columns
 
 TABLE = pd.DataFrame({"a": ["x", "y", "x"], "b": ["q", "q", "p"]})
 

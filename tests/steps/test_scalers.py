@@ -6,7 +6,7 @@ import pytest
 from sklearn import preprocessing
 
 import prepspark as prep
-from tests.engines import columns
+from tests.tables import columns
 
 INFINITY = float("inf")
 

@@ -13,8 +13,8 @@ import prepspark as prep
 from prepspark.storage import models
 from prepspark.storage.locate import locate
 from tests.conftest import ROOT
-from tests.engines import columns
 from tests.job_fixtures import ROWS, snapshot
+from tests.tables import columns
 
 VERSION_0_1 = ROOT / "tests" / "data" / "version_0_1"
 MODELS = [step("x").fit(pa.table(ROWS)) for step in (prep.StandardScaler, prep.MinMaxScaler)]

@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.types import StructField, StructType
 
-from prepspark.engines.shipping import Batches, shipped
+from prepspark.engines.spark.shipping import Batches, shipped
 from prepspark.errors import PrepError
 from prepspark.jobs.failures import analysed
 from prepspark.jobs.session_settings import overridden

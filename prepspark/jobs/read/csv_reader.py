@@ -13,7 +13,7 @@ from pyspark.sql import DataFrame, SparkSession, functions
 from pyspark.sql.types import StringType, StructField, StructType
 
 from prepspark.columns.names import respelled
-from prepspark.engines.shipping import Batches, shipped
+from prepspark.engines.spark.shipping import Batches, shipped
 from prepspark.errors import PrepError, listed
 from prepspark.jobs.config.settings import Input
 from prepspark.jobs.read.csv_layout import HEAD_LINES
@@ -31,7 +31,7 @@ from prepspark.jobs.read.lines import (
 )
 from prepspark.jobs.read.needs import Needs
 from prepspark.jobs.read.readings import TextColumns, Typed
-from prepspark.stats.spellings import Shapes
+from prepspark.report.spellings import Shapes
 
 
 def read_csv(session: SparkSession, settings: Input, needs: Needs) -> tuple[Typed, int]:

@@ -22,7 +22,7 @@ from prepspark.jobs.read.folders import folder_fields
 from prepspark.jobs.read.lines import Block, NeedsWholeFilesError, Survey, load_text, placed, survey
 from prepspark.jobs.read.needs import Needs, mentions
 from prepspark.jobs.read.readings import TextColumns, Typed
-from prepspark.stats.spellings import NUMBER_SHAPES, Shape, Shapes
+from prepspark.report.spellings import NUMBER_SHAPES, Shape, Shapes
 
 _NESTED = "nested"  # in place of a shape
 _OWN_DIALECT = re.compile(

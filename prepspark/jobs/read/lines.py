@@ -15,9 +15,9 @@ import pyarrow.compute as pc
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.types import StringType, StructField, StructType
 
-from prepspark.engines.shipping import Batches, shipped
+from prepspark.engines.spark.shipping import Batches, shipped
 from prepspark.errors import PrepError
-from prepspark.stats.spellings import Shapes
+from prepspark.report.spellings import Shapes
 
 LINE = StructField("_prepspark_line", StringType())
 

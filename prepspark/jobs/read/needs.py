@@ -15,8 +15,8 @@ from prepspark.expr import types
 from prepspark.expr.nodes import columns_of
 from prepspark.jobs.config.schema import Config
 from prepspark.jobs.config.settings import Input
-from prepspark.serving.binding import expr_of
-from prepspark.serving.fitted import Fitted, Reading
+from prepspark.model.binding import expr_of
+from prepspark.model.state import Fitted, Reading
 from prepspark.steps import Drop, Select, spec_of
 
 
@@ -47,7 +47,7 @@ class Needs:
 
     @classmethod
     def to_transform(cls, config: Config, fitted: Fitted) -> Needs:
-        entries, schema = fitted.tables[-1].entries, fitted.schema
+        entries, schema = fitted.output.entries, fitted.schema
         used = {column.name for column in columns_of(map(expr_of, entries))}
         features = columns_of(expr_of(entry) for entry in entries if entry.role == FEATURE)
         carried, sql = {*fitted.ids, *fitted.keep} - {fitted.target}, _sql_of(config)

@@ -14,8 +14,8 @@ from pyspark.sql import DataFrame, SparkSession, functions
 from pyspark.sql.types import StructType
 
 from prepspark.columns.names import respelled
-from prepspark.engines.direct import ParquetFrame
-from prepspark.engines.spark import SparkFrame
+from prepspark.engines.spark.direct import ParquetFrame
+from prepspark.engines.spark.frame import SparkFrame
 from prepspark.errors import PrepError, suggestion
 from prepspark.jobs.config.settings import Input
 from prepspark.jobs.failures import about, analysed
@@ -35,7 +35,7 @@ from prepspark.jobs.read.lines import LINE
 from prepspark.jobs.read.needs import Needs
 from prepspark.jobs.read.readings import UnclearError
 from prepspark.jobs.read.table_formats import check_input
-from prepspark.serving.fitted import Reading
+from prepspark.model.state import Reading
 
 log = logging.getLogger("prepspark")
 

@@ -13,8 +13,8 @@ from prepspark.expr import literals
 from prepspark.jobs.config.settings import Input
 from prepspark.jobs.read.casts import converted, is_number, or_refusal
 from prepspark.jobs.read.needs import Needs, mentions
-from prepspark.serving.fitted import Reading
-from prepspark.stats.spellings import (
+from prepspark.model.state import Reading
+from prepspark.report.spellings import (
     ALTERED,
     DATE_SHAPES,
     MISSING,

@@ -11,12 +11,12 @@ from pyspark.sql import Column, DataFrame, functions
 
 from prepspark.columns.names import matched
 from prepspark.columns.table import FEATURE, Field
-from prepspark.engines.spark import SparkFrame
+from prepspark.engines.spark.frame import SparkFrame
 from prepspark.errors import PrepError, listed
 from prepspark.jobs.config.schema import Config
 from prepspark.jobs.write.catalog import quoted
 from prepspark.model import Model
-from prepspark.serving.binding import bind, named
+from prepspark.model.binding import bind, named
 
 _DIFFERS_EACH_RUN = re.compile(r"\b(current_\w+|now|localtimestamp|uuid|randn?|random)\b", re.I)
 
@@ -75,7 +75,7 @@ def prepare(
         for part, frame in frames.items()
     }
     # A step such as CleanNames may have renamed a column that the config names.
-    carried = [f for f in model.fitted.tables[-1].plain.values() if f.role != FEATURE]
+    carried = [f for f in model.fitted.output.plain.values() if f.role != FEATURE]
     renamed = {field.source: field.name for field in carried}
     wanted = [renamed.get(name, name) for name in config.output.partition_by]
     found = matched(wanted, next(iter(prepared.values())).columns)

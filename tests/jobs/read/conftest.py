@@ -9,7 +9,7 @@ from prepspark.jobs.failures import mendable
 from prepspark.jobs.read import reader
 from prepspark.jobs.read.needs import Needs
 from prepspark.jobs.session_settings import overridden
-from tests.engines import columns
+from tests.tables import columns
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from prepspark import PrepError
 from prepspark.jobs.config.settings import Input
 from prepspark.jobs.read import reader
 from prepspark.jobs.session_settings import overridden
-from tests.engines import columns
+from tests.tables import columns
 
 CLEAN = (
     "id,도시,price,day,zip\n1,서울,1234.5,2027-01-15,007\n2,NA,NA,2027-02-20,120\n3,a b,2.25,,130\n"

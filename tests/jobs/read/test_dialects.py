@@ -9,8 +9,8 @@ from prepspark import PrepError
 from prepspark.jobs.config.settings import Input
 from prepspark.jobs.read import reader
 from prepspark.jobs.read.needs import Needs
-from tests.engines import columns
 from tests.jobs.read.test_csv_parser import cells
+from tests.tables import columns
 
 WORDS = [
     "Berlin",

@@ -14,9 +14,9 @@ from prepspark.jobs.config.schema import Config
 from prepspark.jobs.config.settings import Input
 from prepspark.jobs.read import reader
 from prepspark.jobs.read.needs import Needs
-from prepspark.serving.fitted import Fitted
+from prepspark.model.state import Fitted
 from tests.conftest import ROOT
-from tests.engines import assert_close, columns
+from tests.tables import assert_close, columns
 
 
 @pytest.fixture

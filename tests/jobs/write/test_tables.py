@@ -11,8 +11,8 @@ from prepspark.jobs.config.settings import Output
 from prepspark.jobs.write.catalog import Table
 from prepspark.jobs.write.transactional import TransactionalTables
 from prepspark.storage.locate import locate_to_compare
-from tests.engines import to_spark
 from tests.job_fixtures import ROWS
+from tests.tables import to_spark
 
 
 @pytest.fixture(autouse=True)

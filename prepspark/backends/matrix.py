@@ -1,0 +1,88 @@
+"""Features as the rows of a matrix. A run of one-hot columns costs as much as one column."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from prepspark.backends.arrow import Chunk
+from prepspark.expr.nodes import Expr
+
+_ROWS_IN_CACHE = 1_024
+
+
+@dataclass(frozen=True)
+class Part:
+    """A number that fills one slot, or a code whose `slots` are one-hot columns, in order."""
+
+    expr: Expr
+    slots: np.ndarray | None = None
+
+
+class Layout:
+    def __init__(self, parts: Sequence[Part]) -> None:
+        self.exprs = [part.expr for part in parts]
+        self.size = 0
+        # For a number, its column. For a code, the column of each value, then -1 for the rest.
+        self._columns: list[int | np.ndarray] = []
+        for part in parts:
+            if part.slots is None:
+                self._columns.append(self.size)
+                self.size += 1
+            else:
+                columns = np.full(part.slots.max() + 2, -1, np.int32)
+                columns[part.slots] = self.size + np.arange(len(part.slots))
+                self._columns.append(columns)
+                self.size += len(part.slots)
+
+    @property
+    def is_sparse(self) -> bool:
+        """Whether indices and values take less room than all the values, as MLlib judges it."""
+        return 1.5 * (len(self.exprs) + 1) < self.size
+
+    def sparse(self, chunk: Chunk) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The chunk in CSR form: values, their columns, and where each row starts."""
+        values = _by_column(len(self.exprs), chunk.length, np.float64)
+        columns = _by_column(len(self.exprs), chunk.length, np.int32)
+        for at, (expr, column) in enumerate(zip(self.exprs, self._columns, strict=True)):
+            if isinstance(column, int):
+                values[at], columns[at] = chunk.numbers(expr), column
+            else:
+                codes = np.minimum(chunk.array(expr).to_numpy(), len(column) - 1)
+                columns[at] = column[codes]
+                values[at] = columns[at] >= 0
+        starts = np.zeros(chunk.length + 1, np.int32)
+        np.cumsum((values != 0).sum(axis=0, dtype=np.int32), out=starts[1:])
+        stored, places = np.empty(starts[-1]), np.empty(starts[-1], np.int32)
+        for first in range(0, chunk.length, _ROWS_IN_CACHE):
+            last = min(first + _ROWS_IN_CACHE, chunk.length)
+            cells, span = values[:, first:last].T.ravel(), slice(starts[first], starts[last])
+            kept = cells != 0
+            stored[span], places[span] = cells[kept], columns[:, first:last].T.ravel()[kept]
+        return stored, places, starts
+
+    def dense(self, chunk: Chunk) -> np.ndarray:
+        """The chunk's rows, end to end."""
+        matrix = _by_column(self.size, chunk.length, np.float64)
+        for expr, column in zip(self.exprs, self._columns, strict=True):
+            if isinstance(column, int):
+                matrix[column] = chunk.numbers(expr)
+            else:
+                hot = column[np.minimum(chunk.array(expr).to_numpy(), len(column) - 1)]
+                matrix[hot[hot >= 0], np.flatnonzero(hot >= 0)] = 1
+        return _by_row(matrix)
+
+
+def _by_column(width: int, rows: int, dtype: type) -> np.ndarray:
+    """Zeros, padded: columns a power of two apart evict each other from the processor's cache."""
+    return np.zeros((width, rows + 16), dtype)[:, :rows]
+
+
+def _by_row(by_column: np.ndarray) -> np.ndarray:
+    """Transpose and flatten, in blocks that stay in the processor's cache."""
+    rows = np.empty(by_column.shape[::-1], by_column.dtype)
+    for start in range(0, len(rows), _ROWS_IN_CACHE):
+        rows[start : start + _ROWS_IN_CACHE] = by_column[:, start : start + _ROWS_IN_CACHE].T
+    return rows.ravel()

@@ -1,0 +1,92 @@
+"""The Spark SQL back end: lays a graph of expressions out as layers of SQL text.
+
+A node that is used more than once becomes a temporary column in a layer of its own, so Spark
+parses and computes it once. A lookup that is too large for a literal becomes a join.
+"""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+
+from prepspark.backends.sql_lookup import LONGEST_MAP, position_sql
+from prepspark.expr.lookup import Position, Take
+from prepspark.expr.nodes import Column, Expr, Literal, walk
+from prepspark.expr.ops import Apply, Cast
+
+# Every task deserialises a literal, while a joined table is sent to each executor once.
+LARGEST_LITERAL = 20_000
+
+
+@dataclass
+class Join:
+    """A left join of `columns`, the first of which holds the keys that `value` is among."""
+
+    value: str
+    columns: dict[str, pa.Array]
+
+
+@dataclass
+class Layer:
+    joins: list[Join] = field(default_factory=list)
+    temporaries: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass
+class Query:
+    layers: list[Layer]
+    results: list[str]
+
+
+def render(roots: Sequence[Expr], names: Mapping[str, str]) -> Query:
+    """SQL for `roots`. `names` gives each input column's SQL. Temporaries' names start with _."""
+    order = walk(roots)
+    uses = Counter(roots)
+    for node in order:
+        for arg in node.args:
+            uses[arg] += 2 if _repeats_args(node) else 1
+
+    layers: defaultdict[int, Layer] = defaultdict(Layer)
+    joins: dict[Expr, Join] = {}
+    sql: dict[Expr, str] = {}
+    depth: dict[Expr, int] = {}  # how many layers must come before a node's text
+    for index, node in enumerate(order):
+        args = [sql[arg] for arg in node.args]
+        depth[node] = max((depth[arg] for arg in node.args), default=0)
+        name = f"_t{index}"
+        if isinstance(node, Column):
+            sql[node] = names[node.name]
+        elif isinstance(node, Position) and len(node.keys) > LARGEST_LITERAL:
+            indices = pa.array(np.arange(len(node.keys), dtype=np.int32))
+            joins[node] = Join(args[0], {f"_k{index}": node.keys, name: indices})
+            layers[depth[node]].joins.append(joins[node])
+            sql[node] = name
+            depth[node] += 1
+        elif isinstance(node, Take) and node.args[0] in joins:
+            joins[node.args[0]].columns[name] = node.values
+            sql[node] = name
+        elif uses[node] > 1 and not _is_cheap(node):
+            layers[depth[node]].temporaries[name] = _sql_of(node, args)
+            sql[node] = name
+            depth[node] += 1
+        else:
+            sql[node] = _sql_of(node, args)
+    return Query([layers[at] for at in sorted(layers)], [sql[root] for root in roots])
+
+
+def _repeats_args(node: Expr) -> bool:
+    return len(node.keys) > LONGEST_MAP if isinstance(node, Position) else node.repeats_args
+
+
+def _sql_of(node: Expr, args: Sequence[str]) -> str:
+    return position_sql(node.keys, *args) if isinstance(node, Position) else node.sql(*args)
+
+
+def _is_cheap(node: Expr) -> bool:
+    if isinstance(node, Cast) or (isinstance(node, Apply) and node.op == "nan_to_null"):
+        return _is_cheap(node.args[0]) and not pa.types.is_decimal(node.args[0].type)
+    return isinstance(node, (Column, Literal))

@@ -1,0 +1,1 @@
+"""The Spark engine, and what its Python workers run."""

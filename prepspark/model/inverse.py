@@ -1,0 +1,95 @@
+"""Takes a frame's columns back through a model's steps."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+import pyarrow as pa
+
+from prepspark.columns.decoding import Decoded, Decoding
+from prepspark.columns.names import distinct
+from prepspark.columns.table import names_of
+from prepspark.errors import PrepError, listed, suggestion
+from prepspark.expr import ops, types
+from prepspark.expr.nodes import Column, Expr, walk
+from prepspark.model.precision import as_fitted
+from prepspark.model.state import Fitted
+
+
+def inverse_outputs(
+    fitted: Fitted, schema: Mapping[str, pa.DataType], aliases: Mapping[str, str]
+) -> list[tuple[str, Expr]]:
+    """The frame's columns, with those that can be undone replaced in place."""
+    outputs = names_of(fitted.output.entries).to_pylist()
+    for alias, output in aliases.items():
+        if alias not in schema:
+            raise PrepError(f"The frame has no column {alias!r}. {suggestion(alias, schema)}")
+        if output not in outputs:
+            raise PrepError(f"The model has no output {output!r}. {suggestion(output, outputs)}")
+
+    own = {name: name for name in outputs if name in schema and name not in aliases}
+    restored = {column.origins: (name, column) for name, column in _undone(fitted, schema, own)}
+    # Each round gives every output at most one alias, and the frame's own columns supply `by`.
+    waiting = dict(aliases)
+    while waiting:
+        standing = {output: alias for alias, output in waiting.items()}
+        for name, column in _undone(fitted, schema, own | standing):
+            if set(column.origins) <= set(standing.values()):
+                keeps_name = len(column.origins) == 1
+                restored[column.origins] = (column.origins[0] if keeps_name else name, column)
+        waiting = {alias: out for alias, out in waiting.items() if standing[out] != alias}
+
+    if not any(column.inverted for _, column in restored.values()):
+        raise PrepError(
+            "Nothing to invert: the frame has no column that a scaler, LabelEncoder or "
+            "OneHotEncoder made last. Say which output a column stands for, as in "
+            "columns={'prediction': 'income'}."
+        )
+    replaced = {origin: each for origins, each in restored.items() for origin in origins}
+    fields = {}  # by first origin, so that one-hot columns collapse into one place
+    for name, dtype in schema.items():
+        new_name, column = replaced.get(name, (name, Decoded(Column(name, dtype), (name,))))
+        expr = column.expr if column.inverted else Column(name, dtype)
+        fields[column.origins] = (name in replaced, new_name, expr)
+    changed = pa.array([name for is_new, name, _ in fields.values() if is_new], types.STRING)
+    others = pa.array([name for is_new, name, _ in fields.values() if not is_new], types.STRING)
+    names = iter(distinct(changed, [others]).to_pylist())
+    return [(next(names) if is_new else name, expr) for is_new, name, expr in fields.values()]
+
+
+def _undone(
+    fitted: Fitted, schema: Mapping[str, pa.DataType], sources: Mapping[str, str]
+) -> list[tuple[str, Decoded]]:
+    """Undo the steps, where `sources` gives the frame's column for each of the model's outputs."""
+    arrived: dict[str, Expr] = {out: Column(name, schema[name]) for out, name in sources.items()}
+    # A `by` column passes through, and must find its group as it did on the way there.
+    passed = {
+        field.source: output
+        for output, field in fitted.output.plain.items()
+        if output in sources and isinstance(field.expr, Column)
+    }
+    stand_ins = as_fitted(fitted, {source: arrived[out] for source, out in passed.items()})
+    arrived |= {passed[source]: expr for source, expr in stand_ins.items()}
+    columns = Decoding({out: Decoded(expr, (sources[out],)) for out, expr in arrived.items()})
+    stages = zip(fitted.steps, fitted.tables, fitted.tables[1:], strict=False)
+    for step, before, after in reversed(list(stages)):
+        if step.learned.columns:
+            with step.step.named_in_errors():
+                columns = step.step.invert(columns, step.learned, before, after)
+    undone = [*columns.open.items(), *columns.closed]
+
+    casts = (
+        node for node in walk(column.expr for _, column in undone) if isinstance(node, ops.Cast)
+    )
+    read = (cast.args[0] for cast in casts)
+    if wrong := [
+        x.name for x in read if isinstance(x, Column) and types.kind(x.type) not in _NUMERIC
+    ]:
+        raise PrepError(
+            f"Cannot invert {listed(wrong)}: the model's output is a number, and this is not. "
+            "It may be decoded already; leave it out of the frame."
+        )
+    return undone
+
+
+_NUMERIC = (*types.NUMBERS, "void")

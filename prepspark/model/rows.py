@@ -1,0 +1,50 @@
+"""Transforms one row at a time, in plain Python."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from prepspark.backends.row import RowFunction, compile_row
+from prepspark.columns.names import matched
+from prepspark.errors import PrepError
+from prepspark.expr import types
+from prepspark.model.binding import bind, named
+from prepspark.model.precision import differs_in_precision, matched_columns
+from prepspark.model.state import Fitted
+
+
+class RowTransformer:
+    """Compiles a function for each set of keys that it meets. It keeps no other state."""
+
+    def __init__(self, fitted: Fitted) -> None:
+        self._fitted = fitted
+        self._compiled = lru_cache(maxsize=32)(self._compile)
+        # Where a NumPy float in place of a double changes what must be computed.
+        wide = (name for name, t in fitted.schema.items() if differs_in_precision(t, types.FLOAT))
+        self._doubles = {name.casefold() for name in matched_columns(fitted).intersection(wide)}
+
+    def _compile(self, keys: frozenset[str], *floats: str) -> RowFunction:
+        if not all(isinstance(key, str) for key in keys):
+            raise PrepError("A row's keys must be the names of its columns, as strings.")
+        schema = dict.fromkeys(sorted(keys), types.OPAQUE)
+        for name, key in matched(self._fitted.schema, schema).items():
+            dtype = self._fitted.schema[name]
+            # Python's own float is a double.
+            schema[key] = types.DOUBLE if dtype == types.FLOAT else dtype
+        schema |= dict.fromkeys(floats, types.FLOAT)
+        return compile_row(named(bind(self._fitted, schema, bool, training=False).entries))
+
+    def __call__(self, row: Mapping[str, Any]) -> dict[str, Any]:
+        if type(row) is not dict:
+            if not hasattr(row, "keys") and not hasattr(row, "asDict"):
+                raise PrepError(f"A row is a mapping from name to value, not {type(row).__name__}.")
+            row = row.asDict() if hasattr(type(row), "asDict") else dict(row)  # type: ignore[attr-defined]
+        if self._doubles and np.float32 in map(type, row.values()):
+            floats = (key for key, value in row.items() if type(value) is np.float32)
+            narrowed = (key for key in floats if str(key).casefold() in self._doubles)
+            return self._compiled(frozenset(row), *narrowed)(row)
+        return self._compiled(frozenset(row))(row)

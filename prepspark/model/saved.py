@@ -1,0 +1,125 @@
+"""A model as parts: versioned JSON, and an Arrow file of its arrays. Nothing in them is code."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import pyarrow as pa
+
+from prepspark.errors import PrepError
+from prepspark.expr import types
+from prepspark.model.fingerprint import fingerprint_of, plain_spec
+from prepspark.model.state import Fitted, Reading
+from prepspark.steps import step_from_spec
+from prepspark.steps.base import Learned
+from prepspark.steps.fitted import FittedStep
+from prepspark.storage.models import ARRAYS, DAMAGED, MANIFEST
+
+FORMAT_VERSION = 2
+
+
+def to_files(fitted: Fitted, fingerprint: str) -> dict[str, bytes]:
+    arrays: list[pa.Array] = []
+
+    def encode(value: Any) -> Any:
+        """JSON in which every object is tagged, so that no column's name can pass for a tag."""
+        if isinstance(value, (pa.Array, pa.Scalar)):
+            is_array = isinstance(value, pa.Array)
+            arrays.append(value if is_array else pa.repeat(value, 1))
+            return {"array" if is_array else "scalar": len(arrays) - 1}
+        if isinstance(value, Mapping):
+            return {"fields": {key: encode(each) for key, each in value.items()}}
+        if isinstance(value, (list, tuple)):
+            return [encode(each) for each in value]
+        return (
+            {"float": str(value)}
+            if isinstance(value, float) and not math.isfinite(value)
+            else value
+        )
+
+    manifest = {
+        "format": "prepspark model",
+        "format_version": FORMAT_VERSION,
+        "fingerprint": fingerprint,
+        "columns": {name: types.sql_name(dtype) for name, dtype in fitted.schema.items()},
+        "target": fitted.target,
+        "ids": fitted.ids,
+        "keep": fitted.keep,
+        "passes": fitted.passes,
+        "rows": fitted.rows,
+        "steps": [
+            {
+                "step": plain_spec(step.step),
+                "columns": encode(step.learned.columns),
+                "shared": encode(step.learned.shared),
+            }
+            for step in fitted.steps
+        ],
+        "baseline": encode(fitted.baseline),
+        "readings": {name: reading._asdict() for name, reading in fitted.readings.items()},
+    }
+    # One row, with a list column for each array.
+    lists = [pa.LargeListArray.from_arrays([0, len(array)], array) for array in arrays]
+    table = pa.table(lists, names=[str(at) for at in range(len(lists))])
+    sink = pa.BufferOutputStream()
+    options = pa.ipc.IpcWriteOptions(compression="zstd")
+    with pa.ipc.new_file(sink, table.schema, options=options) as writer:
+        writer.write_table(table)
+    data = sink.getvalue().to_pybytes()
+    return {MANIFEST: json.dumps(manifest, indent=1, allow_nan=False).encode(), ARRAYS: data}
+
+
+def from_files(files: Mapping[str, bytes]) -> tuple[Fitted, str]:
+    """What `to_files` wrote, and its fingerprint."""
+    try:
+        manifest = json.loads(files[MANIFEST])
+        if manifest["format_version"] > FORMAT_VERSION:
+            raise PrepError(
+                f"it has format version {manifest['format_version']}, newer than the "
+                f"{FORMAT_VERSION} that this prepspark reads. Upgrade prepspark."
+            )
+        # Format 1 had no checksum over the whole. The fingerprint stands in for one.
+        is_format_1 = manifest["format_version"] == 1
+        if is_format_1 and hashlib.sha256(files[ARRAYS]).hexdigest() != manifest["arrays_sha256"]:
+            raise PrepError(DAMAGED)
+        fitted = _fitted(manifest, pa.ipc.open_file(files[ARRAYS]).read_all())
+        if is_format_1 and fingerprint_of(fitted) != manifest["fingerprint"]:
+            raise PrepError(DAMAGED)
+    except (LookupError, TypeError, ValueError, AttributeError):
+        raise PrepError(DAMAGED) from None
+    return fitted, manifest["fingerprint"]
+
+
+def _fitted(manifest: Mapping[str, Any], arrays: pa.Table) -> Fitted:
+    def decode(value: Any) -> Any:
+        if isinstance(value, list):
+            return [decode(each) for each in value]
+        if not isinstance(value, dict):
+            return value
+        [(tag, content)] = value.items()
+        if tag == "fields":
+            return {key: decode(each) for key, each in content.items()}
+        if tag == "float":
+            return float(content)
+        array = arrays.column(content).chunk(0).flatten()
+        return array if tag == "array" else array[0]
+
+    steps = (
+        FittedStep(step_from_spec(s["step"]), Learned(decode(s["columns"]), decode(s["shared"])))
+        for s in manifest["steps"]
+    )
+    return Fitted(
+        {name: types.from_sql_name(dtype) for name, dtype in manifest["columns"].items()},
+        manifest["target"],
+        tuple(manifest["ids"]),
+        tuple(manifest["keep"]),
+        tuple(steps),
+        tuple(manifest["passes"]),
+        manifest["rows"],
+        decode(manifest["baseline"]),
+        {name: Reading(**each) for name, each in manifest.get("readings", {}).items()},
+    )

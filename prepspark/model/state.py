@@ -1,0 +1,62 @@
+"""Everything that a fit produced."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+
+from prepspark.columns.table import Table
+from prepspark.expr.nodes import Column, Expr
+from prepspark.steps.fitted import FittedStep
+
+
+class Reading(NamedTuple):
+    """How a job read a column that came as text. Later batches are read in the same way."""
+
+    type: str
+    decimal: str | None = None  # the mark, if the data showed one
+    date_format: str | None = None  # None for ISO dates
+    is_optional: bool = False  # whether some JSON records had no value for it
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    schema: Mapping[str, pa.DataType]
+    target: str | None
+    ids: tuple[str, ...]
+    keep: tuple[str, ...]
+    steps: tuple[FittedStep, ...]
+    passes: tuple[str, ...]  # what each one gathered
+    rows: int | None  # None if no step needed a pass
+    baseline: Mapping[str, Any] = field(default_factory=dict)  # for the drift check
+    readings: Mapping[str, Reading] = field(default_factory=dict)
+
+    def replay(
+        self, inputs: Mapping[str, Expr], training: bool, checks_values: bool = True
+    ) -> list[Table]:
+        """The table before each step and after the last, with `inputs` in place of the schema's."""
+        columns = {name: inputs.get(name, Column(name, t)) for name, t in self.schema.items()}
+        tables = [
+            replace(
+                Table.of(columns, self.target, self.ids, self.keep),
+                training=training,
+                checks_values=checks_values,
+            )
+        ]
+        for step in self.steps:
+            tables.append(step.apply(tables[-1]))
+        return tables
+
+    @cached_property
+    def tables(self) -> list[Table]:
+        """`replay` for new rows that have the training data's columns."""
+        return self.replay({}, training=False)
+
+    @property
+    def output(self) -> Table:
+        """The last of `tables`."""
+        return self.tables[-1]

@@ -1,0 +1,1 @@
+"""Steps that fill values, and drop or name rows and columns."""

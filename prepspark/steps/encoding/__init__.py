@@ -1,0 +1,1 @@
+"""Steps that turn categories into numbers, and numbers into bins."""

@@ -1,0 +1,47 @@
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from prepspark.columns.selectors import categorical
+from prepspark.columns.table import Field, Table
+from prepspark.expr import ops, types
+from prepspark.expr.lookup import Position, Take
+from prepspark.expr.nodes import Expr, Literal
+from prepspark.stats.base import Ask
+from prepspark.stats.counts import Counts
+from prepspark.steps.base import Learned, Step, Values, require_values
+from prepspark.steps.encoding.vocabulary import is_unknown, lookup_keys, require_few_enough
+
+
+@dataclass(frozen=True, repr=False)
+class FrequencyEncoder(Step):
+    """Replace each category with its share of the training rows: 0 if unseen, null if missing."""
+
+    default_columns = categorical()
+    accepts = types.CATEGORIES
+    summary_columns = ("categories", "frequencies")
+
+    def learn(self, fields: Sequence[Field], table: Table, ask: Ask) -> Learned:
+        seen = ask([Counts(ops.clean(field.expr)) for field in fields])
+        require_values(fields, seen)
+        require_few_enough(fields, seen)
+        return Learned(
+            {
+                field.name: {
+                    "categories": lookup_keys(field, each.values),
+                    "frequencies": pa.array(each.counts / (each.count + each.missing)),
+                }
+                for field, each in zip(fields, seen, strict=True)
+            }
+        )
+
+    def outputs(self, field: Field, values: Values) -> list[Field]:
+        share = Take(Position(field.expr, values["categories"]), values["frequencies"])
+        unseen = ops.only_where(ops.is_present(field.expr), Literal(0))
+        return [self.output(field, ops.coalesce(share, unseen))]
+
+    def unseen(self, field: Field, values: Values) -> tuple[Expr, float]:
+        return is_unknown(field.expr, values["categories"]), 0

@@ -1,0 +1,88 @@
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+
+from prepspark.columns.decoding import Decoded, Decoding
+from prepspark.columns.table import Block, Field, Table
+from prepspark.expr import ops, types
+from prepspark.expr.nodes import Expr, Literal
+from prepspark.expr.text import join_text, label_array
+from prepspark.options import one_of, option
+from prepspark.steps.base import Learned, Values
+from prepspark.steps.encoding.vocabulary import Vocabulary, category_of
+
+
+@dataclass(frozen=True, repr=False)
+class OneHotEncoder(Vocabulary):
+    """Replace a column with one 0 or 1 column for each category, named `<column>_<value>`."""
+
+    drop: str | None = option(None, one_of("first", "if_binary"))
+
+    def apply(self, table: Table, learned: Learned) -> Table:
+        fields = table.get(learned.columns)
+        return table.replacing(
+            {f.name: [self._block(f, learned.columns[f.name], table)] for f in fields}
+        )
+
+    def _block(self, field: Field, values: Values, table: Table) -> Block:
+        """Codes count the categories; then come the pool, missing, and one that has no column."""
+        pool = len(values["categories"])
+        missing, nothing = Literal(pool + 1, types.CODE), Literal(pool + 2, types.CODE)
+        otherwise: Expr = nothing
+        extras = {}
+        if values["has_missing"]:
+            otherwise = ops.choose(ops.is_missing(field.expr), missing, nothing)
+            extras["missing"] = pool + 1
+        if self.has_pool(values):
+            extras["infrequent"] = pool
+        code = ops.coalesce(self.code(field, values, table), otherwise)
+
+        labels = [label_array(values["categories"]), pa.array(list(extras), types.STRING)]
+        names = join_text(f"{field.name}_", pa.concat_arrays(labels))
+        slots = np.concatenate([np.arange(pool), np.array(list(extras.values()), int)])
+        first = int(self._drops_first(values))
+        return Block(self.output(field, code), names[first:], slots[first:])
+
+    def _drops_first(self, values: Values) -> bool:
+        levels = len(values["categories"]) + values["has_rare"] + values["has_missing"]
+        return self.drop == "first" or (self.drop == "if_binary" and levels == 2)
+
+    def preview(self, fields: Sequence[Field], table: Table) -> Table:
+        return replace(super().preview(fields, table), names_known=False)
+
+    def invert(self, columns: Decoding, learned: Learned, before: Table, after: Table) -> Decoding:
+        # Each block stands where its source stood.
+        places = zip(before.expanded(learned.columns).entries, after.entries, strict=True)
+        restored, consumed = {}, []
+        for source, block in places:
+            if isinstance(source, Field) and isinstance(block, Block):
+                slots = dict(zip(block.names.to_pylist(), block.slots.tolist(), strict=True))
+                if present := [name for name in slots if name in columns.open]:
+                    flags = {slots[name]: columns.open[name] for name in present}
+                    values = learned.columns[source.name]
+                    restored[source.name] = self._decode(flags, len(present) == len(slots), values)
+                    consumed += present
+        return columns.updating(restored, consumed)
+
+    def _decode(self, flags: dict[int, Decoded], complete: bool, values: Values) -> Decoded:
+        # Anything but 0 or 1 counts as two hot columns, which tell nothing.
+        bits = {slot: _bit(flag.expr) for slot, flag in flags.items()}
+        hot = ops.total(list(bits.values()))
+        code = ops.total([ops.multiply(bit, slot) for slot, bit in bits.items()])
+        # All zeros mean the dropped category, whose code is 0, unless they can mean an unknown one.
+        zeros_tell = complete and self._drops_first(values) and self.handle_unknown != "ignore"
+        code = ops.only_where(ops.less(hot, 2) if zeros_tell else ops.equal(hot, 1), code)
+        category = category_of(code, values["categories"])
+        was_missing = ops.equal(code, len(values["categories"]) + 1)
+        origins = tuple(origin for flag in flags.values() for origin in flag.origins)
+        unsure = ops.both(ops.is_missing(category), ops.negate(was_missing))
+        return Decoded(category, origins, True, unsure)
+
+
+def _bit(value: Expr) -> Expr:
+    whole = ops.whole(value)
+    return ops.choose(ops.less(ops.absolute(ops.subtract(whole, 0.5)), 1), whole, Literal(2))

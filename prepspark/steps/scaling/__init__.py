@@ -1,0 +1,1 @@
+"""Steps that put numbers on a common scale."""

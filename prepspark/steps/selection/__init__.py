@@ -1,0 +1,1 @@
+"""Steps that keep or drop features by a score."""

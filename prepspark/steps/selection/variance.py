@@ -1,0 +1,35 @@
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from prepspark.columns.table import Field, Table
+from prepspark.expr import ops
+from prepspark.options import option, real
+from prepspark.stats.base import Ask
+from prepspark.stats.moments import Moments
+from prepspark.steps.base import Learned, require_finite
+from prepspark.steps.selection.base import EMPTY, Selection, rounded
+
+
+@dataclass(frozen=True, repr=False)
+class VarianceThreshold(Selection):
+    """Keep the features whose variance is above `threshold`."""
+
+    threshold: float = option(0.0, real(0))
+
+    summary_columns = ("variance", "kept")
+
+    def learn(self, fields: Sequence[Field], table: Table, ask: Ask) -> Learned:
+        seen = ask([Moments(ops.number(field.expr)) for field in fields])
+        require_finite(fields, seen)
+        columns = {}
+        for field, each in zip(fields, seen, strict=True):
+            variance, reason = float(each.variance()[0]), None
+            if not each.count[0]:
+                variance, reason = math.nan, EMPTY
+            elif rounded(variance) <= rounded(self.threshold):
+                reason = f"variance {variance:.4g} is not above {self.threshold:g}"
+            columns[field.name] = {"variance": variance, "reason": reason}
+        return Learned(columns)

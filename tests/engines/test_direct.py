@@ -1,0 +1,52 @@
+"""Parquet files that are empty, damaged or full of long text, read directly."""
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+import prepspark as prep
+from prepspark import pipeline
+from prepspark.backends.arrow import BYTES_PER_CHUNK
+from prepspark.engines.spark import direct
+from prepspark.expr.nodes import Column
+from prepspark.expr.types import STRING
+from prepspark.model import drift
+from prepspark.stats.counts import Counts
+from prepspark.stats.scan import Request, Scan
+
+
+def frame(spark, folder):
+    return direct.ParquetFrame(spark.read.parquet(str(folder)))
+
+
+def test_a_file_of_no_bytes_has_no_rows(spark, tmp_path):
+    pq.write_table(pa.table({"x": [1, 3]}), tmp_path / "a.parquet")
+    (tmp_path / "b.parquet").touch()
+    model = prep.StandardScaler().fit(frame(spark, tmp_path))
+    assert model.transform_row({"x": 3}) == {"x": 1}
+
+
+@pytest.mark.skipif(not direct.CHECKS, reason="pyarrow 14 can neither write nor check them")
+def test_a_page_with_a_wrong_checksum_is_refused(spark, tmp_path):
+    file, options = tmp_path / "a.parquet", {"compression": None, "write_statistics": False}
+    pq.write_table(pa.table({"s": ["good", "fine"]}), file, write_page_checksum=True, **options)
+    file.write_bytes(file.read_bytes().replace(b"good", b"evil"))
+    with pytest.raises(prep.PrepError, match=r"a\.parquet is damaged.*checksum"):
+        prep.LabelEncoder().fit(frame(spark, tmp_path))
+
+
+@pytest.mark.parametrize("distinct", [1, 1_500])
+def test_long_text_is_read_a_chunk_at_a_time(tmp_path, distinct):
+    file, texts = tmp_path / "a.parquet", [str(at % distinct).ljust(10**5) for at in range(1_500)]
+    pq.write_table(pa.table({"s": texts}), file)
+    [[span]] = direct._tasks([file.as_uri()], 1)
+    batches = direct._read(span, Scan([Request(Counts(Column("s", STRING)))]))
+    rows = [batch.num_rows for batch in batches]
+    assert sum(rows) == 1_500
+    assert max(rows) * 10**5 <= BYTES_PER_CHUNK
+
+
+def test_a_dropped_column_is_never_read(spark):
+    table = spark.range(5).selectExpr("id x", "string(raise_error('was read')) text")
+    steps = prep.Pipeline([prep.StandardScaler(), prep.Drop("text")])
+    assert list(pipeline.fit(steps, table, drift.baseline).fitted.baseline) == ["x"]
