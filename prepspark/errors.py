@@ -21,6 +21,10 @@ class DriftError(PrepError):
     """A batch differs from the training data by more than the config allows."""
 
 
+class NoRowsError(PrepError):
+    """A pass found the table empty."""
+
+
 def unwrap(error: BaseException) -> PrepError | None:
     """The PrepError that `error` is or carries out of Spark, if any."""
     if isinstance(error, PrepError):

@@ -24,7 +24,7 @@ FEATURE, TARGET, ID, KEEP = "feature", "target", "id", "keep"
 class Field:
     name: str
     expr: Expr
-    source: str  # the input column that it came from
+    sources: tuple[str, ...]  # the input columns that it came from
     role: str = FEATURE
     is_code: bool = False  # a number that is no measurement, such as a label or a bin
     steps: tuple[str, ...] = ()
@@ -40,7 +40,7 @@ class Field:
 
     def after(self, step: str, expr: Expr, name: str | None = None, is_code: bool = False) -> Field:
         name = self.name if name is None else name
-        return Field(name, expr, self.source, self.role, is_code, (*self.steps, step))
+        return Field(name, expr, self.sources, self.role, is_code, (*self.steps, step))
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ class Block:
     def fields(self) -> list[Field]:
         code = self.code
         return [
-            Field(name, ops.Indicator(code.expr, slot), code.source, code.role, True, code.steps)
+            Field(name, ops.Indicator(code.expr, slot), code.sources, code.role, True, code.steps)
             for name, slot in zip(self.names.to_pylist(), self.slots.tolist(), strict=True)
         ]
 
@@ -74,6 +74,11 @@ Entry = Field | Block
 class Dropped(NamedTuple):
     field: Field
     reason: str
+
+
+def sources_of(fields: Iterable[Field]) -> tuple[str, ...]:
+    """The sources of an output that is computed from all of `fields`."""
+    return tuple(dict.fromkeys(source for field in fields for source in field.sources))
 
 
 def expr_of(entry: Entry) -> Expr:
@@ -103,6 +108,7 @@ class Table:
     checks_values: bool = True
     rows: Expr | None = None  # the training rows that remain; None for all
     dropped: tuple[Dropped, ...] = ()
+    time_zone: str = "UTC"  # in which steps read a timestamp that has a zone
     names_known: bool = True  # False once a step that makes names has only been previewed
 
     @classmethod
@@ -122,7 +128,7 @@ class Table:
                     f"The {role} column {name!r} is not in the table. {suggestion(name, inputs)}"
                 )
         fields = (
-            Field(name, expr, name, roles.get(name, FEATURE)) for name, expr in inputs.items()
+            Field(name, expr, (name,), roles.get(name, FEATURE)) for name, expr in inputs.items()
         )
         return cls(tuple(fields), tuple(inputs[name] for name in ids))
 

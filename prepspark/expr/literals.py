@@ -8,6 +8,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from prepspark.errors import MARK_END, MARK_START
 from prepspark.expr.types import DOUBLE, STRING, sql_name
 
 _PLAIN = re.compile(r'[\w ,.:=<>+/"{}\[\]-]*', re.ASCII)
@@ -28,6 +29,12 @@ def scalar(value: Any, dtype: pa.DataType) -> str:
     if dtype == DOUBLE and value and abs(value) < float("inf"):
         return f"({value!r}D)"
     return f"CAST({string(str(value))} AS {sql_name(dtype)})"
+
+
+def refusal(before: str, value: str, after: str) -> str:
+    """SQL that fails with a message around `value`, which is SQL. `errors.unwrap` finds it."""
+    parts = string(f"{MARK_START}{before}'"), f"string({value})", string(f"'{after}{MARK_END}")
+    return f"raise_error(concat({', '.join(parts)}))"
 
 
 def to_json(values: pa.Array) -> str:

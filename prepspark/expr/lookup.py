@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from prepspark.errors import MARK_END, MARK_START, PrepError
+from prepspark.errors import PrepError
 from prepspark.expr import literals
 from prepspark.expr.key_index import KeyIndex
 from prepspark.expr.nodes import Constant, Expr, digest
@@ -102,9 +102,7 @@ class Required(Expr):
 
     def sql(self, *args: str) -> str:
         result, subject, applies = args
-        before = literals.string(f"{MARK_START}{self.before}'")
-        after = literals.string(f"'{self.after}{MARK_END}")
-        error = f"raise_error(concat({before}, CAST({subject} AS string), {after}))"
+        error = literals.refusal(self.before, subject, self.after)
         return f"coalesce({result}, IF({subject} IS NOT NULL AND {applies}, {error}, NULL))"
 
     def arrow(self, *args: Any) -> pa.Array:

@@ -8,7 +8,7 @@ from itertools import filterfalse
 from typing import Any, TypeVar
 
 from prepspark.engines.base import Frame
-from prepspark.errors import PrepError, listed
+from prepspark.errors import NoRowsError, PrepError, listed
 from prepspark.expr.nodes import Expr, columns_of
 from prepspark.fitting.derive import derive
 from prepspark.fitting.progress import Progress
@@ -123,7 +123,7 @@ class Gatherer:
         if self.rows not in (None, count) or any(changed):
             raise PrepError(INPUT_CHANGED)
         if not count:
-            raise PrepError("The table has no rows. Check its source, and any filter on it.")
+            raise NoRowsError("The table has no rows. Check its source, and any filter on it.")
         self.rows = count
         for request in requests:
             if request in values or request.statistic == RowCount():

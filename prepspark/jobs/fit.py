@@ -10,7 +10,7 @@ from dataclasses import replace
 from pyspark.sql import SparkSession
 
 from prepspark import pipeline
-from prepspark.errors import PrepError
+from prepspark.errors import NoRowsError, PrepError
 from prepspark.jobs.config.schema import Config
 from prepspark.jobs.read.needs import Needs
 from prepspark.jobs.read.reader import Source, read
@@ -43,8 +43,8 @@ def _fit(session: SparkSession, config: Config, results: Results) -> Summary:
     started = time.perf_counter()
     try:
         model = pipeline.fit(steps, train, drift.baseline)
-    except PrepError as error:
-        if config.split and "has no rows" in str(error) and not source.frame.isEmpty():
+    except NoRowsError:
+        if config.split and not source.frame.isEmpty():
             raise PrepError("`split` leaves no rows to train on. Change it.") from None
         raise
     model = Model(replace(model.fitted, readings=source.readings))

@@ -63,7 +63,7 @@ def bind(
         entries = [_as_arrived(new, unlike, arrived) for old, new in pairs if id(old) in wanted]
         table = again
 
-    fields = [Field(name, Column(name, schema[name]), name, EXTRA) for name in extras]
+    fields = [Field(name, Column(name, schema[name]), (name,), EXTRA) for name in extras]
     return replace(table, entries=tuple(entries)).adding(fields)
 
 
@@ -116,7 +116,8 @@ def named(entries: Sequence[Entry]) -> list[tuple[str, Expr]]:
     if (width := sum(entry.width for entry in entries)) > MOST_COLUMNS:
         widths: Counter[str] = Counter()
         for entry in entries:
-            widths[(entry.code if isinstance(entry, Block) else entry).source] += entry.width
+            sources = (entry.code if isinstance(entry, Block) else entry).sources
+            widths.update(dict.fromkeys(sources, entry.width))
         widest = [f"{name!r} ({count:,})" for name, count in widths.most_common(5) if count > 1]
         raise PrepError(
             f"The output would have {width:,} columns, more than the limit of {MOST_COLUMNS:,}. "

@@ -26,7 +26,10 @@ def lineage(fitted: Fitted) -> pd.DataFrame:
 
     table = fitted.output
     entries = [*((field, None) for field in table.fields), *table.dropped]
-    rows = [(f.name, f.source, list(f.steps), f.role, why is None, why) for f, why in entries]
+    rows = [
+        (f.name, ", ".join(f.sources), list(f.steps), f.role, why is None, why)
+        for f, why in entries
+    ]
     columns = ["column", "source", "steps", "role", "kept", "reason"]
     return pd.DataFrame(rows, columns=columns).set_index("column")
 

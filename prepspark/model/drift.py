@@ -98,7 +98,7 @@ def _unknowns(model: Model, inputs: Mapping[str, Expr]) -> list[tuple[str, Expr,
     for step, table in zip(model.steps, tables, strict=False):
         for field in table.get(step.columns):
             if unseen := step.step.unseen(field, step.learned.columns[field.name]):
-                found.append((field.source, *unseen))
+                found += [(source, *unseen) for source in field.sources]
     return found
 
 

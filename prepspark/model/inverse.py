@@ -64,7 +64,7 @@ def _undone(
     arrived: dict[str, Expr] = {out: Column(name, schema[name]) for out, name in sources.items()}
     # A `by` column passes through, and must find its group as it did on the way there.
     passed = {
-        field.source: output
+        field.expr.name: output
         for output, field in fitted.output.plain.items()
         if output in sources and isinstance(field.expr, Column)
     }

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from decimal import Decimal
 from typing import Any
 
-from prepspark.errors import MARK_END, MARK_START, PrepError
+from prepspark.errors import PrepError
 from prepspark.expr import literals, types
 
 _NUMBER = r"(?i)^\s*[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity|nan)\s*$"
@@ -37,10 +37,9 @@ def is_number(dtype: str) -> bool:
 
 def or_refusal(converted: str, value: str, name: str, dtype: str) -> str:
     """SQL for `converted`, which fails where that is null and `value` is not."""
-    before = f"{MARK_START}Column {name!r} is read as {dtype}, but holds '"
-    after = f"'. Mend the value, list it in input.null_values, or set input.types.{MARK_END}"
-    message = f"concat({literals.string(before)}, string({value}), {literals.string(after)})"
-    return f"coalesce({converted}, IF({value} IS NULL, NULL, raise_error({message})))"
+    remedy = ". Mend the value, list it in input.null_values, or set input.types."
+    error = literals.refusal(f"Column {name!r} is read as {dtype}, but holds ", value, remedy)
+    return f"coalesce({converted}, IF({value} IS NULL, NULL, {error}))"
 
 
 def exact_cast(name: str, value: str, source: str, target: str) -> str:

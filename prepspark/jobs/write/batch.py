@@ -76,7 +76,7 @@ def prepare(
     }
     # A step such as CleanNames may have renamed a column that the config names.
     carried = [f for f in model.fitted.output.plain.values() if f.role != FEATURE]
-    renamed = {field.source: field.name for field in carried}
+    renamed = {field.sources[0]: field.name for field in carried if len(field.sources) == 1}
     wanted = [renamed.get(name, name) for name in config.output.partition_by]
     found = matched(wanted, next(iter(prepared.values())).columns)
     if absent := [name for name in wanted if name not in found]:

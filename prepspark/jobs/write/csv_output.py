@@ -8,9 +8,10 @@ from dataclasses import replace
 
 from pyspark.sql import DataFrame, functions
 
-from prepspark.errors import MARK_END, MARK_START, PrepError, listed
+from prepspark.errors import PrepError, listed
+from prepspark.expr import literals
 from prepspark.jobs.config.settings import Output
-from prepspark.jobs.write.batch import Batch, column
+from prepspark.jobs.write.batch import Batch
 
 OPTIONS = {
     "header": "true",
@@ -45,18 +46,17 @@ def _guarded(frame: DataFrame, policy: str, partition_by: Sequence[str]) -> Data
     risky = [name for name in cells if re.match(_FORMULA, name)]
     if risky and policy == "refuse":
         raise PrepError(f"The output has a column named {listed(risky)}, {_REMEDY}")
-    selected = []
-    for name, dtype in frame.dtypes:
-        value = column(name)
+    selected, stand_ins = [], [f"c{at}" for at in range(len(frame.columns))]
+    for plain, (name, dtype) in zip(stand_ins, frame.dtypes, strict=True):
+        value = functions.col(plain)
         if name in cells and dtype.startswith("string"):
             if policy == "escape":
                 instead = functions.concat(functions.lit("'"), value)
             else:
-                before = functions.lit(f"{MARK_START}Column {name!r} holds '")
-                after = functions.lit(f"', {_REMEDY}{MARK_END}")
-                instead = functions.raise_error(
-                    functions.concat(before, value.substr(1, 80), after)
+                start = f"substr({plain}, 1, 80)"
+                instead = functions.expr(
+                    literals.refusal(f"Column {name!r} holds ", start, f", {_REMEDY}")
                 )
             value = functions.when(value.rlike(_FORMULA), instead).otherwise(value)
         selected.append(value.alias(f"'{name}" if name in risky else name))
-    return frame.select(*selected)
+    return frame.toDF(*stand_ins).select(*selected)

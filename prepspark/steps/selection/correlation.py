@@ -102,7 +102,7 @@ class DropCorrelated(Selection):
 
     def learn(self, fields: Sequence[Field], table: Table, ask: Ask) -> Learned:
         if len(fields) > MOST_CORRELATED:
-            sources = Counter(field.source for field in fields).most_common(5)
+            sources = Counter(x for field in fields for x in field.sources).most_common(5)
             raise PrepError(
                 f"{len(fields):,} columns are more than the {MOST_CORRELATED:,} that one "
                 f"correlation matrix may have; most come from {listed(dict(sources))}. "
