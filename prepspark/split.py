@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
+
+import pyarrow as pa
 
 from prepspark.columns.selectors import as_names
 from prepspark.columns.table import Table
@@ -11,6 +13,7 @@ from prepspark.engines import frame_of
 from prepspark.errors import PrepError
 from prepspark.expr import ops, types
 from prepspark.expr.hashes import Hash
+from prepspark.expr.nodes import Column, Expr
 from prepspark.expr.text import GroupKey
 from prepspark.options import integer, real
 from prepspark.steps.base import require_kinds
@@ -27,7 +30,16 @@ def train_test_split(
     maps and binary. `test_size` is the expected share, not an exact count.
     """
     source = frame_of(frame)
-    table = Table.for_fitting(source.schema, None, (), ())
+    in_test = in_test_part(source.schema, test_size, seed, by)
+    outputs = [(name, Column(name, dtype)) for name, dtype in source.schema.items()]
+    return source.project(outputs, ops.negate(in_test)), source.project(outputs, in_test)
+
+
+def in_test_part(
+    schema: Mapping[str, pa.DataType], test_size: float, seed: int, by: str | Sequence[str] | None
+) -> Expr:
+    """Whether a row of a table with this schema is a test row. It is never null."""
+    table = Table.for_fitting(schema, None, (), ())
     try:
         share, seed = real(0, 1, strict=True)(test_size), integer(0, 2**64)(seed)
         hashable = [field.name for field in table.fields if field.kind != "other"]
@@ -38,6 +50,4 @@ def train_test_split(
     except PrepError as error:
         raise PrepError(f"train_test_split: {error}") from None
     bucket = Hash(GroupKey([field.expr for field in fields]), _BUCKETS, salt=f"split {seed}:")
-    in_test = ops.less(bucket, share * _BUCKETS)
-    outputs = [(field.name, field.expr) for field in table.fields]
-    return source.project(outputs, ops.negate(in_test)), source.project(outputs, in_test)
+    return ops.less(bucket, share * _BUCKETS)
