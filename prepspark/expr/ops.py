@@ -26,11 +26,33 @@ class Op(NamedTuple):
     arrow: Callable[..., Any]
     python: str
     null_in_null_out: bool = True
+    repeats_args: bool = False
 
 
 def _nan_to_null(values: pa.Array) -> pa.Array:
     is_nan = pc.is_nan(values)
     return pc.if_else(is_nan, None, values) if types.count_true(is_nan) else values
+
+
+def _finite(values: pa.Array) -> pa.Array:
+    is_finite = pc.is_finite(values)
+    return pc.if_else(is_finite, values, None) if pc.all(is_finite).as_py() is False else values
+
+
+def _by_numpy(function: np.ufunc) -> Callable[[pa.Array], pa.Array]:
+    def apply(values: pa.Array) -> pa.Array:
+        with np.errstate(all="ignore"):
+            results = function(values.to_numpy(zero_copy_only=False))
+        return pa.array(results, mask=~np.isfinite(results))
+
+    return apply
+
+
+def _power(base: float, exponent: float) -> float:
+    try:
+        return math.pow(base, exponent)
+    except (OverflowError, ValueError):
+        return math.nan
 
 
 def _as_float(values: pa.Array) -> pa.Array:
@@ -66,6 +88,19 @@ _OPS = {
     "abs": Op("abs({0})", pc.abs, "abs({0})"),
     "square": Op("power({0}, 2D)", lambda values: pc.multiply(values, values), "{0} * {0}"),
     "sqrt": Op("sqrt({0})", pc.sqrt, "sqrt({0})"),
+    "finite": Op(
+        "IF(abs({0}) <= 1.7976931348623157e308D, {0}, NULL)",
+        _finite,
+        "{0} if isfinite({0}) else None",
+        repeats_args=True,
+    ),
+    "exp": Op("exp({0})", _by_numpy(np.exp), "exp({0}) if {0} <= 709.782712893384 else inf"),
+    "expm1": Op(
+        "expm1({0})", _by_numpy(np.expm1), "expm1({0}) if {0} <= 709.782712893384 else inf"
+    ),
+    "ln": Op("ln({0})", _by_numpy(np.log), "log({0}) if {0} > 0 else inf"),
+    "log1p": Op("log1p({0})", _by_numpy(np.log1p), "log1p({0}) if {0} > -1 else inf"),
+    "power": Op("power({0}, {1})", pc.power, "power({0}, {1})"),
     "round": Op("rint({0})", pc.round, "round({0}, 0)"),
     "greatest": Op("greatest({0}, {1})", pc.max_element_wise, "max({0}, {1})"),
     "less": _comparison("<", pc.less),
@@ -76,7 +111,14 @@ _OPS = {
     "choose": Op("IF({0}, {1}, {2})", pc.if_else, "{1} if {0} else {2}", False),
     "coalesce": Op("coalesce({0}, {1})", pc.coalesce, "{1} if {0} is None else {0}", False),
 }
-PYTHON_GLOBALS = {"sqrt": math.sqrt, "c_float": c_float}
+PYTHON_GLOBALS = {
+    "c_float": c_float,
+    "power": _power,
+    **{
+        name: getattr(math, name)
+        for name in ("exp", "expm1", "inf", "isfinite", "log", "log1p", "sqrt")
+    },
+}
 
 
 class Apply(Expr):
@@ -90,6 +132,7 @@ class Apply(Expr):
         super().__init__(dtype, args, op)
         self.op = op
         self.null_in_null_out = _OPS[op].null_in_null_out
+        self.repeats_args = _OPS[op].repeats_args
         self.finite = op == "coalesce" and all(arg.finite for arg in args)
         if nullable is not None:
             self.nullable = nullable
@@ -240,6 +283,38 @@ def square(value: Expr) -> Expr:
 
 def sqrt(value: Expr) -> Expr:
     return Apply("sqrt", DOUBLE, number(value))
+
+
+def _finite_result(op: str, *args: Expr | float) -> Expr:
+    return Apply("finite", DOUBLE, Apply(op, DOUBLE, *map(number, args)), nullable=True)
+
+
+def exp(value: Expr | float) -> Expr:
+    """e to the power of a number; missing where that overflows."""
+    return _finite_result("exp", value)
+
+
+def expm1(value: Expr | float) -> Expr:
+    """exp(value) - 1, accurate near zero; missing where that overflows."""
+    return _finite_result("expm1", value)
+
+
+def ln(value: Expr | float) -> Expr:
+    """The natural logarithm; missing unless the number is finite and above 0."""
+    return _finite_result("ln", value)
+
+
+def log1p(value: Expr | float) -> Expr:
+    """ln(1 + value), accurate near zero; missing unless the number is finite and above -1."""
+    return _finite_result("log1p", value)
+
+
+def power(base: Expr | float, exponent: Expr | float) -> Expr:
+    """`base` to a finite power; missing where that overflows or is no real number."""
+    exponent = number(exponent)
+    if not exponent.finite:  # Java and C disagree on 1 to an infinite power.
+        exponent = Apply("finite", DOUBLE, exponent, nullable=True)
+    return _finite_result("power", base, exponent)
 
 
 def greatest(left: Expr, right: Expr) -> Expr:
