@@ -1,21 +1,65 @@
 """scikit-learn's preprocessing for tables too big for one machine, on Apache Spark."""
 
-from prepspark import steps
+from typing import TYPE_CHECKING
+
+from prepspark import pointers
 from prepspark.columns.selectors import categorical, matches, numeric
-from prepspark.errors import PrepError
+from prepspark.errors import DriftError, PrepError
 from prepspark.model import Model, load
 from prepspark.pipeline import Pipeline
 from prepspark.report.effects import compare_scalers
 from prepspark.report.profile import Profile, profile
 from prepspark.split import train_test_split
-from prepspark.steps import *  # noqa: F403
+from prepspark.steps import (
+    CleanNames,
+    CorrelationSelector,
+    Drop,
+    DropCorrelated,
+    DropMissing,
+    FrequencyEncoder,
+    HashEncoder,
+    Imputer,
+    KBinsDiscretizer,
+    LabelEncoder,
+    MaxAbsScaler,
+    MinMaxScaler,
+    Normalizer,
+    OneHotEncoder,
+    OutlierFilter,
+    RobustScaler,
+    Select,
+    StandardScaler,
+    TargetEncoder,
+    VarianceThreshold,
+)
 
 __version__ = "0.1.0"
 __all__ = [
+    "CleanNames",
+    "CorrelationSelector",
+    "DriftError",
+    "Drop",
+    "DropCorrelated",
+    "DropMissing",
+    "FrequencyEncoder",
+    "HashEncoder",
+    "Imputer",
+    "KBinsDiscretizer",
+    "LabelEncoder",
+    "MaxAbsScaler",
+    "MinMaxScaler",
     "Model",
+    "Normalizer",
+    "OneHotEncoder",
+    "OutlierFilter",
     "Pipeline",
     "PrepError",
     "Profile",
+    "RobustScaler",
+    "Select",
+    "StandardScaler",
+    "TargetEncoder",
+    "VarianceThreshold",
     "categorical",
     "compare_scalers",
     "load",
@@ -24,4 +68,8 @@ __all__ = [
     "profile",
     "train_test_split",
 ]
-__all__ += steps.__all__
+
+if not TYPE_CHECKING:  # a type checker would take it to allow any name
+
+    def __getattr__(name):
+        raise pointers.unknown_export(name, __all__)

@@ -16,10 +16,9 @@ from pyspark.ml.param.shared import HasOutputCol
 from pyspark.ml.util import DefaultParamsReadable, DefaultParamsWritable
 from pyspark.sql import DataFrame
 
-from prepspark.model import Model, from_files
-from prepspark.model.fingerprint import plain_spec
+from prepspark.model import Model, format_1, from_files
 from prepspark.pipeline import Pipeline
-from prepspark.steps import step_from_spec
+from prepspark.steps.registry import loaded_step, saved_step
 from prepspark.storage.models import unzipped, zipped
 
 
@@ -27,8 +26,8 @@ def _as_json(pipeline: Pipeline | str) -> str:
     """MLlib saves a parameter as JSON."""
     if isinstance(pipeline, str):
         return pipeline
-    steps = list(map(plain_spec, pipeline.steps))
-    return json.dumps([steps, pipeline.target, pipeline.ids, pipeline.keep])
+    steps = list(map(saved_step, pipeline.steps))
+    return json.dumps([steps, pipeline.target, pipeline.ids, pipeline.keep, pipeline.time_zone])
 
 
 @lru_cache(maxsize=8)
@@ -58,7 +57,9 @@ class PrepEstimator(ml.Estimator, HasOutputCol, DefaultParamsReadable, DefaultPa
 
     def _fit(self, dataset: DataFrame) -> PrepModel:
         steps, *roles = json.loads(self.getOrDefault(self.pipeline))
-        model = Pipeline(map(step_from_spec, steps), *roles).fit(dataset)
+        # An estimator that 0.1 saved holds its steps as a model of format 1 does.
+        steps = [x if "step" in x else {"step": format_1.with_defaults(x)} for x in steps]
+        model = Pipeline(map(loaded_step, steps), *roles).fit(dataset)
         stage = PrepModel(model, self.getOutputCol())
         stage._fitted_within = list(_pipelines_being_fitted())
         return stage

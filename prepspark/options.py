@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import math
 import numbers
+import zoneinfo
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
@@ -26,6 +27,22 @@ def parse_options(owner: Any) -> None:
                 object.__setattr__(owner, field.name, field.metadata["parser"](value))
             except PrepError as error:
                 raise PrepError(f"{field.name}: {error}") from None
+
+
+def options_of(owner: Any) -> dict[str, Any]:
+    return {f.name: getattr(owner, f.name) for f in dataclasses.fields(owner) if f.init}
+
+
+def changed_options(owner: Any) -> dict[str, Any]:
+    """The options that differ from their defaults."""
+    defaults = {field.name: field.default for field in dataclasses.fields(owner)}
+    return {name: value for name, value in options_of(owner).items() if value != defaults[name]}
+
+
+def text(value: Any) -> str:
+    if not isinstance(value, str) or not value:
+        raise PrepError(f"expected text that is not empty, not {value!r}.")
+    return value
 
 
 def one_of(*choices: str) -> Parser:
@@ -73,6 +90,14 @@ def integer(low: int, high: int = 2**31 - 1) -> Parser:
     return parse
 
 
+def time_zone(value: Any) -> str:
+    try:
+        return value if value == "UTC" else zoneinfo.ZoneInfo(value).key
+    except (zoneinfo.ZoneInfoNotFoundError, OSError, TypeError, ValueError):
+        hint = suggestion(str(value), sorted(zoneinfo.available_timezones()))
+        raise PrepError(f"{value!r} is no time zone's name, such as Asia/Seoul. {hint}") from None
+
+
 def sequence(value: Any) -> tuple[Any, ...]:
     if isinstance(value, (str, Mapping, set)) or not isinstance(value, Iterable):
         raise PrepError(f"expected a list, not {value!r}.")
@@ -100,7 +125,8 @@ def per_column(parser: Parser) -> Parser:
 
     def parse(value: Any) -> Any:
         if isinstance(value, Mapping):
-            return {str(column): parser(each) for column, each in value.items()}
+            # Sorted, so that the order in which it was written sways no fingerprint.
+            return {str(column): parser(value[column]) for column in sorted(value, key=str)}
         return parser(value)
 
     return parse

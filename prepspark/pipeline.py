@@ -5,12 +5,14 @@ from __future__ import annotations
 import html
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
 
+from prepspark import options, pointers
 from prepspark.columns.selectors import as_names
 from prepspark.columns.table import Table
 from prepspark.engines import frame_of
+from prepspark.engines.base import FrameLike, FrameT
 from prepspark.errors import PrepError
 from prepspark.fitting.gatherer import Gatherer
 from prepspark.fitting.planner import fit_steps
@@ -28,6 +30,7 @@ class Pipeline:
     target: str | None
     ids: tuple[str, ...]
     keep: tuple[str, ...]
+    time_zone: str
 
     def __init__(
         self,
@@ -35,6 +38,7 @@ class Pipeline:
         target: str | None = None,
         ids: str | Sequence[str] | None = (),
         keep: str | Sequence[str] | None = (),
+        time_zone: str = "UTC",
     ) -> None:
         steps = (steps,) if isinstance(steps, Step) else tuple(steps)
         for step in steps:
@@ -46,7 +50,9 @@ class Pipeline:
             raise PrepError(f"The target is the name of one column, not {target!r}.")
         roles = {"ids": ids, "keep": keep}
         names = {role: () if given is None else as_names(given) for role, given in roles.items()}
-        vars(self).update(steps=steps, target=target, **names)
+        vars(self).update(
+            steps=steps, target=target, time_zone=options.time_zone(time_zone), **names
+        )
 
     @classmethod
     def from_yaml(cls, path: str | os.PathLike[str]) -> Pipeline:
@@ -61,20 +67,26 @@ class Pipeline:
         """Refuse, without any data, a step that needs a target or ids and has none."""
         for step in self.steps:
             if absent := [role for role in step.needs_roles if not getattr(self, role)]:
-                raise PrepError(
-                    f"{step.name} needs {' and '.join(absent)}. Set that beside the steps."
-                )
+                name, roles = type(step).__name__, " and ".join(absent)
+                raise PrepError(f"{name} needs {roles}. Set that beside the steps.")
 
-    def fit(self, frame: Any) -> Model:
+    def fit(self, frame: FrameLike, y: None = None) -> Model:
         """Learn from a Spark, pandas or Arrow table. Nothing is cached, and no setting changed."""
+        pointers.refuse_labels(y)
         return fit(self, frame)
 
-    def fit_transform(self, frame: Any) -> Any:
-        return self.fit(frame).transform(frame, training=True)
+    def fit_transform(self, frame: FrameT, y: None = None) -> FrameT:
+        return self.fit(frame, y).transform(frame, training=True)
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name):
+            raise pointers.unknown_attribute(self, name)
 
     def __repr__(self) -> str:
         steps = "".join(f"        {step!r},\n" for step in self.steps)
         roles = {"target": self.target, "ids": list(self.ids), "keep": list(self.keep)}
+        roles["time_zone"] = None if self.time_zone == "UTC" else self.time_zone
         given = "".join(f"    {role}={value!r},\n" for role, value in roles.items() if value)
         return f"Pipeline(\n    [\n{steps}    ],\n{given})"
 
@@ -94,7 +106,7 @@ def fit(
     """
     source = frame_of(frame)
     table = Table.for_fitting(source.schema, pipeline.target, pipeline.ids, pipeline.keep)
-    table = table.with_categories(source.categories)
+    table = replace(table.with_categories(source.categories), time_zone=pipeline.time_zone)
     gatherer = Gatherer(source, derives=shortcuts)
 
     def measure(prepared: Table) -> Mapping[str, Any]:
@@ -104,4 +116,14 @@ def fit(
     measured = gatherer.run(lambda: measure(prepared))
     roles = (pipeline.target, pipeline.ids, pipeline.keep)
     passes = tuple(gatherer.passes)
-    return Model(Fitted(source.schema, *roles, tuple(steps), passes, gatherer.rows, measured))
+    return Model(
+        Fitted(
+            source.schema,
+            *roles,
+            tuple(steps),
+            passes,
+            gatherer.rows,
+            measured,
+            time_zone=pipeline.time_zone,
+        )
+    )

@@ -16,7 +16,7 @@ from prepspark.expr.hashes import Hash
 from prepspark.expr.nodes import Column, Expr
 from prepspark.expr.text import GroupKey
 from prepspark.options import integer, real
-from prepspark.steps.base import require_kinds
+from prepspark.steps.checks import require_kinds
 
 _BUCKETS = 2**30
 

@@ -13,7 +13,7 @@ from tests.tables import assert_close, columns, to_pandas, to_spark, type_names
 
 @pytest.mark.parametrize("name", steps.__all__)
 def test_every_exported_step_has_a_case(name):
-    assert any(case.step.name == name for case in CASES)
+    assert any(type(case.step).__name__ == name for case in CASES)
 
 
 @pytest.fixture(params=CASES, ids=lambda case: repr(case.step), scope="module")
@@ -63,7 +63,7 @@ def test_save_and_load(model, tmp_path):
 
 
 def test_inverse(case, model):
-    if not case.restores and case.step.name != "LabelEncoder":
+    if not case.restores and type(case.step).__name__ != "LabelEncoder":
         with pytest.raises(prep.PrepError, match="Nothing to invert"):
             model.inverse_transform(model.transform(TABLE))
         return

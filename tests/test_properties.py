@@ -1,5 +1,6 @@
 """Seeded property tests."""
 
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -132,6 +133,6 @@ def test_a_pipeline_equals_its_steps_one_at_a_time(table, steps):
     stepwise = table
     for fitted in slow.steps:
         if fitted.columns:
-            step = type(fitted.step)(**fitted.step.options() | {"columns": fitted.columns})
+            step = replace(fitted.step, columns=fitted.columns)
             stepwise = step.fit_transform(stepwise)
     assert_close(columns(prep.Pipeline(steps).fit_transform(table)), columns(stepwise), 1e-7)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -15,7 +15,7 @@ from prepspark.expr.types import CATEGORIES
 class Selector:
     """Picks columns from the table as the earlier steps left it. Combine with |, & and -."""
 
-    def pick(self, table: Table, barred: Collection[str]) -> set[str]:
+    def pick(self, table: Table) -> set[str]:
         raise NotImplementedError
 
     def spec(self) -> Any:
@@ -52,15 +52,15 @@ _TYPES = {
 }
 
 
-def _eligible(fields: Iterable[Field], barred: Collection[str]) -> Iterable[Field]:
-    return (field for field in fields if field.role == FEATURE and field.name not in barred)
+def _eligible(fields: Iterable[Field]) -> Iterable[Field]:
+    return (field for field in fields if field.role == FEATURE)
 
 
 @dataclass(frozen=True, repr=False)
 class Names(Selector):
     names: tuple[str, ...]
 
-    def pick(self, table: Table, barred: Collection[str]) -> set[str]:
+    def pick(self, table: Table) -> set[str]:
         return {field.name for field in table.get(self.names)}
 
     def spec(self) -> Any:
@@ -74,10 +74,10 @@ class Names(Selector):
 class OfType(Selector):
     type: str
 
-    def pick(self, table: Table, barred: Collection[str]) -> set[str]:
+    def pick(self, table: Table) -> set[str]:
         opens_blocks, fits = _TYPES[self.type]
         fields = table.fields if opens_blocks else table.plain.values()
-        return {field.name for field in _eligible(fields, barred) if fits(field)}
+        return {field.name for field in _eligible(fields) if fits(field)}
 
     def spec(self) -> Any:
         return {"type": self.type}
@@ -90,9 +90,8 @@ class OfType(Selector):
 class _Matches(Selector):
     regex: str
 
-    def pick(self, table: Table, barred: Collection[str]) -> set[str]:
-        found = filter(re.compile(self.regex).search, names_of(table.features).to_pylist())
-        return {name for name in found if name not in barred}
+    def pick(self, table: Table) -> set[str]:
+        return set(filter(re.compile(self.regex).search, names_of(table.features).to_pylist()))
 
     def spec(self) -> Any:
         return {"matches": self.regex}
@@ -106,8 +105,8 @@ class _Combined(Selector):
     how: str
     parts: tuple[Selector, ...]
 
-    def pick(self, table: Table, barred: Collection[str]) -> set[str]:
-        picked = [part.pick(table, barred) for part in self.parts]
+    def pick(self, table: Table) -> set[str]:
+        picked = [part.pick(table) for part in self.parts]
         return set.union(*picked) if self.how == "any" else set.intersection(*picked)
 
     def spec(self) -> Any:
@@ -122,8 +121,8 @@ class _Without(Selector):
     whole: Selector
     excluded: Selector
 
-    def pick(self, table: Table, barred: Collection[str]) -> set[str]:
-        return self.whole.pick(table, barred) - self.excluded.pick(table, barred)
+    def pick(self, table: Table) -> set[str]:
+        return self.whole.pick(table) - self.excluded.pick(table)
 
     def spec(self) -> Any:
         return {"all": [self.whole.spec()], "exclude": self.excluded.spec()}

@@ -109,7 +109,7 @@ class Table:
     rows: Expr | None = None  # the training rows that remain; None for all
     dropped: tuple[Dropped, ...] = ()
     time_zone: str = "UTC"  # in which steps read a timestamp that has a zone
-    names_known: bool = True  # False once a step that makes names has only been previewed
+    is_guess: bool = False  # whether a step that may make new names has only been previewed
 
     @classmethod
     def of(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, Protocol, TypeVar
 
 import pyarrow as pa
 
@@ -14,6 +14,17 @@ from prepspark.expr.nodes import Expr
 from prepspark.stats.scan import Partial, Scan
 
 Outputs = Sequence[tuple[str, Expr]]
+
+
+class FrameLike(Protocol):
+    """For type checkers: a Spark or pandas DataFrame, or an Arrow table."""
+
+    @property
+    def columns(self) -> Any: ...
+
+
+# A table that comes back as its own type.
+FrameT = TypeVar("FrameT", bound=FrameLike)
 
 
 class Frame:

@@ -33,8 +33,8 @@ class _RowsKnown:
         self.wanted: dict[Statistic, None] = {}
         self._values: dict[Statistic, Any] = {}
 
-    def ask(self, statistics: Sequence[Statistic]) -> list[Any]:
-        if self._rows is not None and not self._rows.known:
+    def ask(self, statistics: Sequence[Any]) -> list[Any]:
+        if statistics and self._rows is not None and not self._rows.known:
             raise NotYet
         if statistics and self.gathered.get(RowCount()) == 0:
             raise PrepError(

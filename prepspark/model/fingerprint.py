@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,36 +12,22 @@ import pyarrow as pa
 from prepspark.columns.table import names_of
 from prepspark.expr import types
 from prepspark.expr.nodes import digest
-from prepspark.expr.text import label_of
 from prepspark.model.state import Fitted
-from prepspark.steps import spec_of
+from prepspark.steps.registry import key_of, plain_options
 
 
-def plain_spec(step: Any) -> Any:
-    """A step's options as JSON can hold them. Steps read dates and infinities back from text."""
+def fingerprint_of(fitted: Fitted, options: Sequence[Mapping[str, Any]] | None = None) -> str:
+    """Hash what decides the output. Numbers count to about ten digits, past which fits differ.
 
-    def plain(value: Any) -> Any:
-        if isinstance(value, Mapping):
-            return {key: plain(each) for key, each in value.items()}
-        if isinstance(value, (list, tuple)):
-            return [plain(each) for each in value]
-        is_finite = isinstance(value, float) and math.isfinite(value)
-        return (
-            value
-            if value is None or is_finite or isinstance(value, (str, int))
-            else label_of(value)
-        )
-
-    return plain(spec_of(step))
-
-
-def fingerprint_of(fitted: Fitted) -> str:
-    """Hash what decides the output. Numbers count to about ten digits, past which fits differ."""
+    `options` has the options to count for each step. By default, all that are not None.
+    """
     hasher = hashlib.sha256(digest(names_of(fitted.output.features)))
 
     def add(value: Any) -> None:
         if isinstance(value, pa.Scalar):
             add(pa.repeat(value, 1))
+        elif isinstance(value, np.ndarray):
+            add([value.shape, pa.array(value.ravel())])
         elif isinstance(value, pa.Array):
             hasher.update(digest(_coarse(value) if value.type == types.DOUBLE else value))
         elif isinstance(value, Mapping):
@@ -56,10 +41,14 @@ def fingerprint_of(fitted: Fitted) -> str:
                 (f"{value + 0.0:.9e}" if isinstance(value, float) else ascii(value)).encode()
             )
 
-    for step in fitted.steps:
-        [(key, options)] = plain_spec(step.step).items()
-        options = {name: value for name, value in options.items() if name != "columns"}
-        add([key, options, step.step.identity(step.learned)])
+    if options is None:
+        every = (plain_options(step.step) for step in fitted.steps)
+        options = [{name: x for name, x in each.items() if x is not None} for each in every]
+    for step, counted in zip(fitted.steps, options, strict=True):
+        counted = {name: value for name, value in counted.items() if name != "columns"}
+        add([key_of(step.step), counted, step.step.identity(step.learned)])
+    if fitted.time_zone != "UTC":
+        add(fitted.time_zone)
     return hasher.hexdigest()[:12]
 
 

@@ -73,9 +73,7 @@ def _undone(
     columns = Decoding({out: Decoded(expr, (sources[out],)) for out, expr in arrived.items()})
     stages = zip(fitted.steps, fitted.tables, fitted.tables[1:], strict=False)
     for step, before, after in reversed(list(stages)):
-        if step.learned.columns:
-            with step.step.named_in_errors():
-                columns = step.step.invert(columns, step.learned, before, after)
+        columns = step.invert(columns, before, after)
     undone = [*columns.open.items(), *columns.closed]
 
     casts = (

@@ -116,7 +116,8 @@ class Model:
         models.save(os.fspath(path), self.to_files(), overwrite)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return from_files, (self.to_files(),)
+        # With the steps' classes, so that unpickling imports the modules that register them.
+        return _unpickled, ([type(each.step) for each in self.steps], self.to_files())
 
     def __repr__(self) -> str:
         return self.explain()
@@ -133,6 +134,10 @@ def from_files(files: Mapping[str, bytes], origin: str = "memory") -> Model:
     model = Model(fitted)
     model._fingerprint = fingerprint
     return model
+
+
+def _unpickled(classes: list[type], files: Mapping[str, bytes]) -> Model:
+    return from_files(files)
 
 
 def load(path: str | os.PathLike[str]) -> Model:

@@ -2,21 +2,21 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
 import math
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from prepspark.errors import PrepError
 from prepspark.expr import types
-from prepspark.model.fingerprint import fingerprint_of, plain_spec
+from prepspark.model import format_1
 from prepspark.model.state import Fitted, Reading
-from prepspark.steps import step_from_spec
-from prepspark.steps.base import Learned
 from prepspark.steps.fitted import FittedStep
+from prepspark.steps.learned import Learned
+from prepspark.steps.registry import loaded_step, saved_step
 from prepspark.storage.models import ARRAYS, DAMAGED, MANIFEST
 
 FORMAT_VERSION = 2
@@ -31,6 +31,8 @@ def to_files(fitted: Fitted, fingerprint: str) -> dict[str, bytes]:
             is_array = isinstance(value, pa.Array)
             arrays.append(value if is_array else pa.repeat(value, 1))
             return {"array" if is_array else "scalar": len(arrays) - 1}
+        if isinstance(value, np.ndarray):
+            return {"numpy": [value.shape, encode(pa.array(value.ravel()))]}
         if isinstance(value, Mapping):
             return {"fields": {key: encode(each) for key, each in value.items()}}
         if isinstance(value, (list, tuple)):
@@ -49,11 +51,12 @@ def to_files(fitted: Fitted, fingerprint: str) -> dict[str, bytes]:
         "target": fitted.target,
         "ids": fitted.ids,
         "keep": fitted.keep,
+        "time_zone": fitted.time_zone,
         "passes": fitted.passes,
         "rows": fitted.rows,
         "steps": [
             {
-                "step": plain_spec(step.step),
+                **saved_step(step.step),
                 "columns": encode(step.learned.columns),
                 "shared": encode(step.learned.shared),
             }
@@ -82,19 +85,19 @@ def from_files(files: Mapping[str, bytes]) -> tuple[Fitted, str]:
                 f"it has format version {manifest['format_version']}, newer than the "
                 f"{FORMAT_VERSION} that this prepspark reads. Upgrade prepspark."
             )
-        # Format 1 had no checksum over the whole. The fingerprint stands in for one.
-        is_format_1 = manifest["format_version"] == 1
-        if is_format_1 and hashlib.sha256(files[ARRAYS]).hexdigest() != manifest["arrays_sha256"]:
-            raise PrepError(DAMAGED)
-        fitted = _fitted(manifest, pa.ipc.open_file(files[ARRAYS]).read_all())
-        if is_format_1 and fingerprint_of(fitted) != manifest["fingerprint"]:
-            raise PrepError(DAMAGED)
+        if manifest["format_version"] > 1:
+            fitted = _fitted(manifest, files[ARRAYS])
+        else:
+            fitted = _fitted(format_1.migrated(manifest, files[ARRAYS]), files[ARRAYS])
+            format_1.verify(manifest, fitted)
     except (LookupError, TypeError, ValueError, AttributeError):
         raise PrepError(DAMAGED) from None
     return fitted, manifest["fingerprint"]
 
 
-def _fitted(manifest: Mapping[str, Any], arrays: pa.Table) -> Fitted:
+def _fitted(manifest: Mapping[str, Any], data: bytes) -> Fitted:
+    arrays = pa.ipc.open_file(data).read_all()
+
     def decode(value: Any) -> Any:
         if isinstance(value, list):
             return [decode(each) for each in value]
@@ -103,13 +106,16 @@ def _fitted(manifest: Mapping[str, Any], arrays: pa.Table) -> Fitted:
         [(tag, content)] = value.items()
         if tag == "fields":
             return {key: decode(each) for key, each in content.items()}
+        if tag == "numpy":
+            shape, cells = decode(content)
+            return cells.to_numpy(zero_copy_only=False).reshape(shape)
         if tag == "float":
             return float(content)
         array = arrays.column(content).chunk(0).flatten()
         return array if tag == "array" else array[0]
 
     steps = (
-        FittedStep(step_from_spec(s["step"]), Learned(decode(s["columns"]), decode(s["shared"])))
+        FittedStep(loaded_step(s), Learned(decode(s["columns"]), decode(s["shared"])))
         for s in manifest["steps"]
     )
     return Fitted(
@@ -121,5 +127,6 @@ def _fitted(manifest: Mapping[str, Any], arrays: pa.Table) -> Fitted:
         tuple(manifest["passes"]),
         manifest["rows"],
         decode(manifest["baseline"]),
-        {name: Reading(**each) for name, each in manifest.get("readings", {}).items()},
+        {name: Reading(**each) for name, each in manifest["readings"].items()},
+        manifest["time_zone"],
     )

@@ -34,6 +34,7 @@ class Fitted:
     rows: int | None  # None if no step needed a pass
     baseline: Mapping[str, Any] = field(default_factory=dict)  # for the drift check
     readings: Mapping[str, Reading] = field(default_factory=dict)
+    time_zone: str = "UTC"
 
     def replay(
         self, inputs: Mapping[str, Expr], training: bool, checks_values: bool = True
@@ -45,6 +46,7 @@ class Fitted:
                 Table.of(columns, self.target, self.ids, self.keep),
                 training=training,
                 checks_values=checks_values,
+                time_zone=self.time_zone,
             )
         ]
         for step in self.steps:

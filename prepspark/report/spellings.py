@@ -110,7 +110,7 @@ class Shapes(dict[str, Shape]):
 
 
 @dataclass(frozen=True)
-class Spellings(OfColumn):
+class Spellings(OfColumn[Shapes, Shapes]):
     label = "spellings"
 
     def partial(self, chunk: Chunk, budget: Budget) -> Shapes:

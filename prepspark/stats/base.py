@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, Protocol, TypeVar, overload
 
 import numpy as np
 import pyarrow as pa
@@ -15,12 +15,34 @@ from prepspark.expr.nodes import Expr
 
 MOST_KEYS = 10_000_000
 
-# Gives the values of statistics, or raises NotYet.
-Ask = Callable[[Sequence["Statistic"]], list[Any]]
+# What tasks hold and merge, and what a step gets in the end.
+State = TypeVar("State")
+Value = TypeVar("Value")
 
 
-class NotYet(Exception):
-    """Something that was asked for needs a pass. The planner makes it, and runs the asker again."""
+class Ask(Protocol):
+    """Gives the values of statistics, in order. All that one call lacks shares a pass.
+
+    Examples
+    --------
+    >>> from prepspark.extend import Learned, Moments, ops
+    >>> def learn(self, fields, table, ask):
+    ...     moments = ask([Moments(ops.number(field.expr)) for field in fields])
+    ...     return Learned({f.name: {"mean": m.mean[0]} for f, m in zip(fields, moments)})
+    """
+
+    @overload
+    def __call__(self, statistics: Sequence[Statistic[Any, Value]], /) -> list[Value]: ...
+
+    @overload
+    def __call__(self, statistics: Sequence[object], /) -> list[Any]: ...
+
+
+class NotYet(BaseException):
+    """Something that was asked for needs a pass. The planner makes it, and runs the asker again.
+
+    It is no error, so like KeyboardInterrupt it passes through `except Exception`.
+    """
 
     @staticmethod
     def for_each(function: Callable[[Any], Any], items: Iterable[Any]) -> list[Any]:
@@ -47,7 +69,7 @@ class Budget(NamedTuple):
     shards: int
 
 
-class Statistic:
+class Statistic(Generic[State, Value]):
     """Subclasses are frozen dataclasses, so that equal statistics are gathered once."""
 
     label: ClassVar[str]
@@ -56,22 +78,22 @@ class Statistic:
     def inputs(self) -> tuple[Expr, ...]:
         raise NotImplementedError
 
-    def partial(self, chunk: Chunk, budget: Budget) -> Any:
+    def partial(self, chunk: Chunk, budget: Budget) -> State:
         """The state of one chunk, which has at least one row."""
         raise NotImplementedError
 
-    def merge(self, states: Sequence[Any], budget: Budget) -> Any:
+    def merge(self, states: Sequence[State], budget: Budget) -> State:
         raise NotImplementedError
 
-    def size(self, state: Any) -> int:
+    def size(self, state: State) -> int:
         """How many values a state holds that grow with the data; 0 if its size is fixed."""
         return 0
 
-    def split(self, state: Any, budget: Budget) -> Iterator[tuple[int, Any]]:
+    def split(self, state: State, budget: Budget) -> Iterator[tuple[int, State]]:
         """The state in numbered shards. Shards with one number meet on one executor."""
         yield 0, state
 
-    def finish(self, state: Any, budget: Budget) -> Any:
+    def finish(self, state: State, budget: Budget) -> Any:
         """What the driver needs of a fully merged shard."""
         return state
 
@@ -79,13 +101,13 @@ class Statistic:
         """The value, from the finished shards."""
         return shards[0]
 
-    def conclude(self, value: Any, ask: Ask) -> Any:
+    def conclude(self, value: Any, ask: Ask) -> Value:
         """The final value, for which a statistic may ask for another pass."""
         return value
 
 
 @dataclass(frozen=True)
-class OfColumn(Statistic):
+class OfColumn(Statistic[State, Value]):
     """A statistic that reads one expression."""
 
     column: Expr
@@ -96,7 +118,7 @@ class OfColumn(Statistic):
 
 
 @dataclass(frozen=True)
-class RowCount(Statistic):
+class RowCount(Statistic[int, int]):
     label = "row count"
 
     @property
@@ -175,16 +197,16 @@ def _concat(arrays: Sequence[Any]) -> Any:
 
 
 @dataclass(frozen=True)
-class Groupable(OfColumn):
+class Groupable(OfColumn[State, Value]):
     """A statistic of one column that `Grouped` can gather for many groups at once.
 
     Its states and values have `take` and `concat`, as `PerGroup` does. Alone, it has one group.
     """
 
-    def summarise(self, chunk: Chunk, groups: Groups, budget: Budget) -> Any:
+    def summarise(self, chunk: Chunk, groups: Groups, budget: Budget) -> State:
         raise NotImplementedError
 
-    def pool(self, state: Any, groups: Groups, budget: Budget) -> Any:
+    def pool(self, state: State, groups: Groups, budget: Budget) -> State:
         """Merge the state's groups into the coarser `groups`."""
         raise NotImplementedError
 

@@ -18,7 +18,7 @@ _SAMPLED = (np.arange(4_096) + np.random.default_rng(0).random(4_096)) / 4_096
 
 
 @dataclass(frozen=True)
-class Bins(OfColumn):
+class Bins(OfColumn[Sketch, tuple[np.ndarray, np.ndarray]]):
     """Edges near the quantiles at `levels`, and about how many values each bin holds.
 
     A value that many rows share has a bin of its own. Otherwise its rows could all change to

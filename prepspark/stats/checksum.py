@@ -34,7 +34,7 @@ class Sums(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Checksums(Statistic):
+class Checksums(Statistic[np.ndarray, dict[Column, Sums]]):
     """Of columns that the pass reads anyway, so they are not among this statistic's inputs."""
 
     columns: tuple[Column, ...]

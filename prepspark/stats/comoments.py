@@ -144,7 +144,7 @@ def _comoments(left: _Centred, right: _Centred) -> CoMomentValues:
 
 
 @dataclass(frozen=True)
-class CoMoments(Statistic):
+class CoMoments(Statistic[CoMomentValues, CoMomentValues]):
     """Of each of the `left` numbers with each of the `right` ones."""
 
     left: tuple[Expr, ...]

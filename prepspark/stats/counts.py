@@ -84,7 +84,7 @@ class CountValues:
 
 
 @dataclass(frozen=True)
-class Counts(OfColumn):
+class Counts(OfColumn[CountValues, CountValues]):
     """Exact counts. With `top` or `at_least`, other values may be cut once all are merged.
 
     `approximate` cuts along the way, to a fixed size. A value's count can then fall short, but

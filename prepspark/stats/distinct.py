@@ -14,7 +14,7 @@ _HASHES = 8_192  # exact below this many values, and past it with a standard err
 
 
 @dataclass(frozen=True)
-class Distinct(OfColumn):
+class Distinct(OfColumn[np.ndarray, int]):
     label = "distinct counts"
 
     def partial(self, chunk: Chunk, budget: Budget) -> np.ndarray:

@@ -53,7 +53,7 @@ class GroupValues:
 
 
 @dataclass(frozen=True)
-class Grouped(Statistic):
+class Grouped(Statistic[GroupValues, GroupValues]):
     key: Expr  # a string that is never null
     statistics: tuple[Groupable, ...]
     label = "group statistics"

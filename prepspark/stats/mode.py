@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -56,7 +57,7 @@ class Tally:
 
 
 @dataclass(frozen=True)
-class GroupCounts(Groupable):
+class GroupCounts(Groupable[Tally, Any]):
     """For use inside `Grouped`. A whole column has `Counts`, which can shard."""
 
     label = "counts"

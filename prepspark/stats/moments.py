@@ -77,7 +77,7 @@ def _centred(*sums: np.ndarray) -> MomentValues:
 
 
 @dataclass(frozen=True)
-class Moments(Groupable):
+class Moments(Groupable[MomentValues, MomentValues]):
     label = "moments"
 
     def summarise(self, chunk: Chunk, groups: Groups, budget: Budget) -> MomentValues:

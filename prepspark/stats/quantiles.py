@@ -45,7 +45,7 @@ class QuantileValues(PerGroup):
 
 
 @dataclass(frozen=True)
-class Quantiles(Groupable):
+class Quantiles(Groupable[Sketch, QuantileValues]):
     levels: tuple[float, ...]
     method: str = "linear"  # or "averaged_inverted_cdf"
     relative_error: float | None = None
@@ -104,7 +104,7 @@ class Quantiles(Groupable):
 
 
 @dataclass(frozen=True)
-class Narrowing(Statistic):
+class Narrowing(Statistic[Sketch, tuple[np.ndarray, np.ndarray]]):
     """Sketches what lies inside each bracket, and only counts what lies outside it."""
 
     column: Expr
@@ -171,7 +171,9 @@ class Narrowing(Statistic):
         stuck = np.array_equal(low, known.low) and np.array_equal(high, known.high)
         return None if stuck or (low > high).any() else (low, high)
 
-    def conclude(self, value: tuple[np.ndarray, np.ndarray] | None, ask: Ask) -> object:
+    def conclude(
+        self, value: tuple[np.ndarray, np.ndarray] | None, ask: Ask
+    ) -> tuple[np.ndarray, np.ndarray]:
         if value is None:
             raise PrepError(INPUT_CHANGED)
         return value

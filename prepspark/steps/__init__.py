@@ -1,14 +1,5 @@
-"""The steps. Exporting one here gives it a config key, a saved form and the contract tests."""
+"""The built-in steps."""
 
-from __future__ import annotations
-
-import dataclasses
-from collections.abc import Mapping
-from typing import Any
-
-from prepspark.columns.selectors import Selector
-from prepspark.errors import PrepError, suggestion
-from prepspark.steps.base import Step
 from prepspark.steps.cleaning.imputer import Imputer
 from prepspark.steps.cleaning.projection import CleanNames, Drop, Select
 from prepspark.steps.cleaning.rows import DropMissing, OutlierFilter
@@ -45,31 +36,3 @@ __all__ = [
     "TargetEncoder",
     "VarianceThreshold",
 ]
-STEPS: dict[str, type[Step]] = {globals()[name].key(): globals()[name] for name in __all__}
-
-
-def step_from_spec(spec: Any) -> Step:
-    """A step, from its key alone or from `{key: options}`, as config files and models hold it."""
-    if isinstance(spec, str):
-        spec = {spec: None}
-    if not isinstance(spec, Mapping) or len(spec) != 1:
-        raise PrepError(
-            f"a step is a name, or one name with its options indented under it, not {spec!r}."
-        )
-    [(key, options)] = spec.items()
-    if key not in STEPS:
-        raise PrepError(f"unknown step {key!r}. {suggestion(str(key), STEPS)}")
-    if not isinstance(options, Mapping):
-        options = {} if options is None else {"columns": options}
-    known = [field.name for field in dataclasses.fields(STEPS[key])]
-    for name in options:
-        if name not in known:
-            raise PrepError(f"{key}: unknown option {name!r}. {suggestion(str(name), known)}")
-    return STEPS[key](**options)
-
-
-def spec_of(step: Step) -> dict[str, Any]:
-    options = step.options()
-    if isinstance(step.columns, Selector):
-        options["columns"] = step.columns.spec()
-    return {step.key(): options}

@@ -3,49 +3,69 @@
 from __future__ import annotations
 
 import dataclasses
-import re
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
-import numpy as np
-import pyarrow as pa
-
+from prepspark import pointers
 from prepspark.columns.decoding import Decoding
 from prepspark.columns.selectors import Columns, Selector, as_selector, numeric
-from prepspark.columns.table import Entry, Field, Table
-from prepspark.errors import PrepError, listed, suggestion
-from prepspark.expr import ops, types
+from prepspark.columns.table import Block, Entry, Field, Table
+from prepspark.errors import PrepError
+from prepspark.expr import types
 from prepspark.expr.nodes import Expr, Pending
-from prepspark.expr.text import label_of
-from prepspark.options import parse_options
+from prepspark.options import changed_options, option, options_of, parse_options, text
 from prepspark.stats.base import Ask
+from prepspark.steps.checks import require_kinds
+from prepspark.steps.learned import SPREAD, Learned, Values, as_python
 from prepspark.steps.rounding import without_noise
 
 if TYPE_CHECKING:
+    from prepspark.engines.base import FrameLike, FrameT
     from prepspark.model import Model
-
-# What a step learned about one column: numbers, strings, Arrow arrays, and dicts of those.
-Values = dict[str, Any]
-# An optional entry of those: the size of the column's variation, which tells digits from noise.
-SPREAD = "spread"
-
-_NUMBERS_REMEDY = "Cast to a number, or encode first, for example with OneHotEncoder."
-_CATEGORIES_REMEDY = "Cast to a string or a date first."
-
-
-@dataclass(frozen=True)
-class Learned:
-    """All that a model saves of a step beside its options."""
-
-    columns: dict[str, Values]  # for each column that the step picked, in the table's order
-    shared: Values = dataclasses.field(default_factory=dict)
 
 
 @dataclass(frozen=True, repr=False)
 class Step:
-    """A step never touches data. Subclasses override `learn` and `outputs`, or `apply`."""
+    """The base of every step. A step never touches data.
+
+    A subclass is a frozen dataclass. It overrides `learn`, to ask for statistics, and `outputs`,
+    to build expressions from what it learned. Users call only `fit` and `fit_transform`; the other
+    methods are for a subclass to override.
+
+    Parameters
+    ----------
+    columns : str, list of str or Selector, optional
+        The columns to work on. By default, `default_columns`.
+
+    Attributes
+    ----------
+    default_columns : Selector
+        The numeric features, unless a subclass says otherwise.
+    accepts : set of str
+        The kinds of column that it takes: of "number", "boolean", "string", "date", "timestamp"
+        and "other".
+    summary_columns : tuple of str
+        The learned values that `summary` and `explain` show.
+    gives_codes : bool
+        Whether its outputs are labels, which `numeric()` passes over.
+    needs_roles : tuple of str
+        Which of "target" and "ids" the pipeline must name.
+    keeps_units : bool
+        Whether its outputs mean what its inputs did, so that the inverse has nothing to undo.
+
+    Examples
+    --------
+    >>> from dataclasses import dataclass
+    >>> from prepspark.extend import Step, ops
+    >>> @dataclass(frozen=True, repr=False)
+    ... class Halve(Step):
+    ...     def outputs(self, field, values):
+    ...         return [self.output(field, ops.divide(field.expr, 2))]
+    >>> Halve().fit_transform(pd.DataFrame({"x": [1, 4]}))["x"].tolist()
+    [0.5, 2.0]
+    """
 
     columns: Columns | None = dataclasses.field(default=None, metadata={"parser": as_selector})
 
@@ -53,54 +73,133 @@ class Step:
     accepts: ClassVar[Collection[str]] = types.NUMBERS
     summary_columns: ClassVar[tuple[str, ...]] = ()
     gives_codes: ClassVar[bool] = False
-    needs_roles: ClassVar[tuple[str, ...]] = ()  # of "target" and "ids"
+    needs_roles: ClassVar[tuple[str, ...]] = ()
+    keeps_units: ClassVar[bool] = False
+
+    if not TYPE_CHECKING:  # a type checker would take these to allow any option and any attribute
+
+        def __new__(cls, *args, **options):
+            known = [field.name for field in dataclasses.fields(cls)]
+            if unknown := [name for name in options if name not in known]:
+                raise pointers.unknown_option(cls.__name__, unknown[0], known)
+            return super().__new__(cls)
+
+        def __getattr__(self, name):
+            raise pointers.unknown_attribute(self, name)
 
     def __post_init__(self) -> None:
-        with self.named_in_errors():
+        with named_in_errors(self):
             parse_options(self)
             self.check_options()
 
-    def fit(self, frame: Any) -> Model:
-        """The model of a pipeline with only this step."""
+    def fit(self, frame: FrameLike, y: None = None) -> Model:
+        """Fit a pipeline that has only this step.
+
+        Parameters
+        ----------
+        frame : DataFrame or pyarrow.Table
+            The training rows.
+        y : None
+            Not taken. A step that needs a target goes in a `Pipeline`, which names it.
+
+        Returns
+        -------
+        Model
+            What was learned. The step itself does not change.
+
+        Examples
+        --------
+        >>> prep.MaxAbsScaler().fit(pd.DataFrame({"x": [1, -4]})).transform_row({"x": 2})
+        {'x': 0.5}
+        """
         from prepspark.pipeline import Pipeline
 
-        return Pipeline([self]).fit(frame)
+        return Pipeline([self]).fit(frame, y)
 
-    def fit_transform(self, frame: Any) -> Any:
-        return self.fit(frame).transform(frame, training=True)
+    def fit_transform(self, frame: FrameT, y: None = None) -> FrameT:
+        """Fit this step, and prepare the same rows as training rows.
+
+        Parameters
+        ----------
+        frame : DataFrame or pyarrow.Table
+            The training rows.
+        y : None
+            Not taken, as in `fit`.
+
+        Returns
+        -------
+        DataFrame or pyarrow.Table
+            A table of the same kind.
+
+        Examples
+        --------
+        >>> prep.MaxAbsScaler().fit_transform(pd.DataFrame({"x": [1, -4]}))["x"].tolist()
+        [0.25, -1.0]
+        """
+        return self.fit(frame, y).transform(frame, training=True)
 
     def check_options(self) -> None:
         """Refuse options that are each valid but do not go together."""
 
-    def selector(self) -> Selector:
-        return self.default_columns if self.columns is None else as_selector(self.columns)
-
-    def select(self, table: Table, barred: Collection[str] = ()) -> list[Field]:
-        picked = self.selector().pick(table, barred)
+    def select(self, table: Table) -> list[Field]:
+        """The columns to work on, in the table's order."""
+        picked = self._selector().pick(table)
         fields = [field for name, field in table.expanded(picked).plain.items() if name in picked]
         require_kinds(fields, self.accepts)
         return fields
 
     def learn(self, fields: Sequence[Field], table: Table, ask: Ask) -> Learned:
-        """Ask for statistics, and keep what `apply` needs. It is run again after each pass."""
+        """Ask for statistics, and return what `outputs` needs.
+
+        `ask` stops this method when an answer needs a pass, and it runs again after the pass.
+        """
         return Learned({field.name: {} for field in fields})
 
-    def apply(self, table: Table, learned: Learned) -> Table:
-        fields = table.get(learned.columns)
-        return table.replacing({f.name: self.outputs(f, learned.columns[f.name]) for f in fields})
-
     def outputs(self, field: Field, values: Values) -> Sequence[Entry]:
-        """What takes one column's place."""
-        raise NotImplementedError
+        """The columns that take one column's place, each made by `output`."""
+        raise PrepError("a step must override `outputs` or `apply`.")
+
+    def output(self, field: Field, expr: Expr, name: str | None = None) -> Field:
+        """A column that this step computes from `field`, under the same name by default."""
+        if not isinstance(expr, Expr):
+            raise PrepError(f"an output is an expression built with `ops`, not {expr!r}.")
+        return field.after(self._name, expr, name, self.gives_codes)
+
+    def apply(self, table: Table, learned: Learned) -> Table:
+        """The table after this step. Override it in place of `outputs` to work across columns."""
+        fields = table.get(learned.columns)
+        outputs = {field.name: self.outputs(field, learned.columns[field.name]) for field in fields}
+        for made in outputs.values():
+            if not isinstance(made, Sequence) or not all(
+                isinstance(x, Field | Block) for x in made
+            ):
+                raise PrepError("`outputs` must return a list, as in [self.output(field, expr)].")
+        return table.replacing(outputs)
 
     def preview(self, fields: Sequence[Field], table: Table) -> Table:
-        """A guess at what `apply` will give, so that later steps can share this one's pass."""
+        """A guess at what `apply` will give, so that later steps can share this one's pass.
+
+        By default the guess is one number for each column, and is not trusted to be right.
+        """
         dtype = types.CODE if self.gives_codes else types.DOUBLE
-        return table.replacing({f.name: [self.output(f, Pending(f.expr, dtype))] for f in fields})
+        guess = table.replacing({f.name: [self.output(f, Pending(f.expr, dtype))] for f in fields})
+        return guess if isinstance(self, ColumnStep) else dataclasses.replace(guess, is_guess=True)
+
+    def undo(self, value: Expr, values: Values) -> Expr | None:
+        """The inverse of `outputs`, for a column that kept its name. None if there is none."""
+        return None
 
     def invert(self, columns: Decoding, learned: Learned, before: Table, after: Table) -> Decoding:
-        """Undo the step. By default it cannot be undone, so neither can earlier steps."""
-        return columns.closing(learned.columns)
+        """Undo the step. Where that cannot be done, earlier steps are not undone either."""
+        if self.keeps_units:
+            return columns
+        present = {name: columns.open[name] for name in learned.columns if name in columns.open}
+        undone = {
+            name: column.becomes(expr)
+            for name, column in present.items()
+            if (expr := self.undo(column.expr, learned.columns[name])) is not None
+        }
+        return columns.updating(undone).closing(present.keys() - undone.keys())
 
     def unseen(self, field: Field, values: Values) -> tuple[Expr, float] | None:
         """For the drift check: where a category is new, and the training share that looks so."""
@@ -119,113 +218,60 @@ class Step:
         return None
 
     def summarise(self, values: Values) -> Values:
-        return {name: plain(values[name]) for name in self.summary_columns}
+        """One column's row of the step's `summary`."""
+        return {name: as_python(values[name]) for name in self.summary_columns}
 
-    def output(self, field: Field, expr: Expr, name: str | None = None) -> Field:
-        return field.after(self.name, expr, name, self.gives_codes)
+    def _selector(self) -> Selector:
+        return self.default_columns if self.columns is None else as_selector(self.columns)
 
     @property
-    def name(self) -> str:
+    def _name(self) -> str:
         return type(self).__name__
 
     @classmethod
-    def key(cls) -> str:
-        """The step's name in a config file."""
-        return re.sub(r"(?<!^)(?=[A-Z])", "_", cls.__name__).lower()
+    def _from_config(cls, settings: Any) -> Step:
+        """The step, from what a config file has under its key: its options, or its columns."""
+        if not isinstance(settings, Mapping):
+            settings = {} if settings is None else {"columns": settings}
+        return cls(**{str(name): value for name, value in settings.items()})
 
-    def options(self) -> dict[str, Any]:
-        """The options that differ from their defaults."""
-        given = ((field, getattr(self, field.name)) for field in dataclasses.fields(self))
-        return {field.name: value for field, value in given if value != field.default}
-
-    def in_order(self) -> Step:
-        """An equal step whose mappings are sorted, so that their order sways no fingerprint."""
-        mappings = {
-            name: dict(sorted(value.items()))
-            for name, value in self.options().items()
-            if isinstance(value, Mapping)
-        }
-        return dataclasses.replace(self, **mappings) if mappings else self
-
-    @contextmanager
-    def named_in_errors(self) -> Iterator[None]:
-        try:
-            yield
-        except PrepError as error:
-            raise PrepError(f"{self.name}: {error}") from None
+    def _saved_options(self) -> dict[str, Any]:
+        """Every option, in a form that the constructor takes back."""
+        columns = {"columns": self.columns.spec()} if isinstance(self.columns, Selector) else {}
+        return options_of(self) | columns
 
     def __repr__(self) -> str:
-        options = self.options()
+        options = changed_options(self)
         shown = [repr(options.pop("columns"))] if "columns" in options else []
         shown += [f"{name}={value!r}" for name, value in options.items()]
-        return f"{self.name}({', '.join(shown)})"
+        return f"{self._name}({', '.join(shown)})"
 
 
-def plain(value: Any) -> Any:
-    if isinstance(value, pa.Array):
-        return value.to_pylist()
-    return value.as_py() if isinstance(value, pa.Scalar) else value
+@dataclass(frozen=True, repr=False)
+class ColumnStep(Step):
+    """A step that gives one column for one, under the same name. It has the option `suffix`.
+
+    Parameters
+    ----------
+    columns : str, list of str or Selector, optional
+        The columns to work on.
+    suffix : str, optional
+        Keep each column as it is, and add the result after it as `<column><suffix>`.
+
+    Examples
+    --------
+    >>> prep.MaxAbsScaler(suffix="_unit").fit_transform(pd.DataFrame({"x": [1, -4]}))
+       x  x_unit
+    0  1    0.25
+    1 -4   -1.00
+    """
+
+    suffix: str | None = option(None, text)
 
 
-def require_kinds(fields: Sequence[Field], kinds: Collection[str]) -> None:
-    if wrong := [field for field in fields if field.kind not in kinds and field.kind != "void"]:
-        found = ", ".join(f"{f.name!r} is {types.sql_name(f.expr.type)}" for f in wrong[:10])
-        found = found.replace(" is other", " is an array, struct, map or binary")
-        remedy = _CATEGORIES_REMEDY if "string" in kinds else _NUMBERS_REMEDY
-        raise PrepError(f"wrong type: {found}. {remedy} Or leave the column out of this step.")
-
-
-def require_values(fields: Sequence[Field], seen: Sequence[Any]) -> None:
-    """Refuse to learn from a column that has no values, or an infinite one."""
-    if empty := [
-        f.name for f, values in zip(fields, seen, strict=True) if not np.any(values.count)
-    ]:
-        raise PrepError(
-            f"no values in {listed(empty)}: every training row is null or NaN. "
-            "Drop the column, or fill it first with Imputer(strategy='constant')."
-        )
-    require_finite(fields, seen)
-
-
-def require_finite(fields: Sequence[Field], seen: Sequence[Any]) -> None:
-    pairs = zip(fields, seen, strict=True)
-    if bad := [f.name for f, values in pairs if np.any(getattr(values, "infinite", False))]:
-        raise PrepError(
-            f"an infinite value, or one too large to square, in {listed(bad)}. "
-            "Replace such values with null before fitting."
-        )
-
-
-def for_columns(setting: Any, fields: Sequence[Field], name: str) -> list[Any]:
-    """Each field's value of an option that is one value, or a mapping from column to value."""
-    if not isinstance(setting, Mapping):
-        return [setting] * len(fields)
-    picked = [field.name for field in fields]
-    for column in sorted(set(setting) - set(picked)):
-        raise PrepError(
-            f"{name} names {column!r}, which is not among this step's columns. "
-            f"{suggestion(column, picked)}"
-        )
-    return [setting.get(column) for column in picked]
-
-
-def is_collection(value: Any) -> bool:
-    return isinstance(value, Iterable) and not isinstance(value, (str, bytes))
-
-
-def typed(values: Sequence[Any], field: Field, name: str) -> pa.Array:
-    """A user's values, which may be a config file's text, in the type of the field."""
-    dtype = types.STRING if field.kind == "void" else field.expr.type
-    if nested := [value for value in values if is_collection(value)]:
-        raise PrepError(f"{name} for {field.name!r} holds {nested[0]!r}. Give single values.")
-    labels = [None if value is None else label_of(value) for value in values]
+@contextmanager
+def named_in_errors(step: Step) -> Iterator[None]:
     try:
-        wide = types.FLOAT if ops.holds_floats(field.expr) else types.widest(dtype)
-        array = pa.array(labels, types.STRING).cast(wide).cast(types.widest(dtype))
-    except pa.ArrowInvalid as error:
-        raise PrepError(
-            f"{name} does not fit {field.name!r}, which is {types.sql_name(dtype)}: {error}."
-        ) from None
-    if array.null_count or any(value != value for value in array.to_pylist()):
-        raise PrepError(f"{name} for {field.name!r} holds a missing value. Leave it out.")
-    return array
+        yield
+    except PrepError as error:
+        raise PrepError(f"{step._name}: {error}") from None

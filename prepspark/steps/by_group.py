@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from prepspark.columns.selectors import as_names
-from prepspark.columns.table import TARGET, Field, Table
+from prepspark.columns.table import KEEP, TARGET, Field, Table
 from prepspark.errors import PrepError, listed
 from prepspark.expr import ops, types
 from prepspark.expr.lookup import Position, Take
@@ -21,25 +21,27 @@ from prepspark.stats.base import MOST_KEYS, Ask, Statistic
 from prepspark.stats.grouped import Grouped
 from prepspark.stats.moments import MomentValues
 from prepspark.stats.quantiles import QuantileValues
-from prepspark.steps.base import SPREAD, Learned, Step, Values, require_kinds, require_values
+from prepspark.steps.base import ColumnStep
+from prepspark.steps.checks import require_kinds, require_values
+from prepspark.steps.learned import SPREAD, Learned, Values
 
 
 @dataclass(frozen=True, repr=False)
-class ByGroup(Step):
+class ByGroup(ColumnStep):
     by: Any = option(None, as_names)
 
-    def needs(self, field: Field, grouped: bool) -> Statistic:
+    def _needs(self, field: Field, grouped: bool) -> Statistic:
         raise NotImplementedError
 
-    def measure(self, seen: Any) -> dict[str, Any]:
+    def _measure(self, seen: Any) -> dict[str, Any]:
         """The named values to learn, each an array with an entry for each group."""
         raise NotImplementedError
 
-    def unusable(self, name: str, values: Any) -> Any:
+    def _unusable(self, name: str, values: Any) -> Any:
         """Where a group that has values must still fall back on the overall one."""
         return False
 
-    def select(self, table: Table, barred: Collection[str] = ()) -> list[Field]:
+    def select(self, table: Table) -> list[Field]:
         groups = table.get(self.by or ())
         require_kinds(groups, types.CATEGORIES)
         for field in groups:
@@ -48,17 +50,19 @@ class ByGroup(Step):
                     f"`by` names the target {field.name!r}. That would leak it into the features, "
                     "and new data has no target. Group by another column."
                 )
-        return super().select(table, {field.name for field in groups})
+        # A selector passes over what is no feature, so it does not pick a `by` column.
+        apart = table.replacing({field.name: [replace(field, role=KEEP)] for field in groups})
+        return table.get([field.name for field in super().select(apart)])
 
     def learn(self, fields: Sequence[Field], table: Table, ask: Ask) -> Learned:
-        wanted = [self.needs(field, grouped=False) for field in fields]
+        wanted = [self._needs(field, grouped=False) for field in fields]
         if self.by:
-            per_group: Any = tuple(self.needs(field, grouped=True) for field in fields)
+            per_group: Any = tuple(self._needs(field, grouped=True) for field in fields)
             wanted.append(Grouped(GroupKey([f.expr for f in table.get(self.by)]), per_group))
         seen = ask(wanted)
         require_values(fields, seen[: len(fields)])
         columns = {
-            field.name: {name: _first(values) for name, values in self.measure(overall).items()}
+            field.name: {name: _first(values) for name, values in self._measure(overall).items()}
             for field, overall in zip(fields, seen, strict=False)
         }
         for field, overall in zip(fields, seen, strict=False):
@@ -73,26 +77,26 @@ class ByGroup(Step):
         for values, part in zip(columns.values(), seen[-1].parts, strict=True):
             values["groups"] = {
                 name: self._for_groups(name, measured, part.count == 0)
-                for name, measured in self.measure(part).items()
+                for name, measured in self._measure(part).items()
             }
         return Learned(columns, {"groups": seen[-1].keys})
 
     def _for_groups(self, name: str, values: Any, empty: np.ndarray) -> pa.Array:
         if isinstance(values, pa.Array):
             return values
-        return pa.array(values, mask=empty | self.unusable(name, values))
+        return pa.array(values, mask=empty | self._unusable(name, values))
 
-    def position(self, by: Sequence[Expr], learned: Learned) -> Position | None:
+    def _position(self, by: Sequence[Expr], learned: Learned) -> Position | None:
         """Each row's place among the learned groups."""
         return Position(GroupKey(by), learned.shared["groups"]) if learned.shared else None
 
-    def pending(self, value: Expr, table: Table) -> Pending:
+    def _pending(self, value: Expr, table: Table) -> Pending:
         """Stands for what the step will make of a value, and of a lookup of its group."""
         key = GroupKey([field.expr for field in table.get(self.by)])
         return Pending(value, value.type, Position(key, pa.array([], types.STRING)))
 
     @staticmethod
-    def parameter(overall: Literal, groups: pa.Array | None, position: Position | None) -> Expr:
+    def _parameter(overall: Literal, groups: pa.Array | None, position: Position | None) -> Expr:
         """A learned value for each row: its group's, or else the overall one."""
         if groups is None or position is None:
             return overall

@@ -3,14 +3,19 @@
 from __future__ import annotations
 
 import html
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from prepspark.columns.decoding import Decoding
 from prepspark.columns.table import Table
 from prepspark.errors import PrepError
 from prepspark.expr import literals
 from prepspark.expr.text import group_labels
-from prepspark.steps.base import Learned, Step
+from prepspark.options import options_of
+from prepspark.steps.base import Step, named_in_errors
+from prepspark.steps.learned import Learned
+from prepspark.steps.suffix import with_copies
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -27,8 +32,27 @@ class FittedStep:
         return list(self.learned.columns)
 
     def apply(self, table: Table) -> Table:
-        with self.step.named_in_errors():
-            return self.step.apply(table, self.learned) if self.learned.columns else table
+        if not self.learned.columns:
+            return table
+        with named_in_errors(self.step):
+            table, names = with_copies(self.step, table, self.learned.columns)
+            return self.step.apply(table, self._learned_as(names))
+
+    def invert(self, columns: Decoding, before: Table, after: Table) -> Decoding:
+        """Undo the step. A column with a suffix becomes its source, unless that is there too."""
+        if not self.learned.columns:
+            return columns
+        with named_in_errors(self.step):
+            before, names = with_copies(self.step, before, self.learned.columns)
+            copies = {copy: name for name, copy in names.items() if copy != name}
+            columns = columns.closing(copy for copy in copies if copies[copy] in columns.open)
+            columns = self.step.invert(columns, self._learned_as(names), before, after)
+        undone = {name: columns.open[copy] for copy, name in copies.items() if copy in columns.open}
+        return columns.updating(undone, consumed=copies)
+
+    def _learned_as(self, names: Mapping[str, str]) -> Learned:
+        columns = {names[name]: values for name, values in self.learned.columns.items()}
+        return Learned(columns, self.learned.shared)
 
     def summary(self) -> pd.DataFrame:
         """What the step learned, indexed by input column. With `by`, the overall values."""
@@ -47,7 +71,7 @@ class FittedStep:
 
         if "groups" not in self.learned.columns.get(column, {}):
             raise PrepError(f"{self.step!r} learned nothing by group about {column!r}.")
-        by = self.step.options()["by"]
+        by = options_of(self.step)["by"]
         keys = [
             group_labels(key, len(by))
             for key in literals.python_list(self.learned.shared["groups"])

@@ -36,6 +36,8 @@ def without_noise(value: Any, spread: float) -> Any:
         return {name: without_noise(each, spread) for name, each in value.items()}
     if isinstance(value, list):
         return [without_noise(each, spread) for each in value]
+    if isinstance(value, np.ndarray):
+        return without_noise(pa.array(value.ravel()), spread)
     if isinstance(value, float):
         return without_noise(pa.array([value]), spread)[0].as_py()
     if not (isinstance(value, pa.Array) and value.type == DOUBLE and 0 < spread < np.inf):

@@ -11,7 +11,7 @@ from prepspark.expr.lookup import Position
 from prepspark.expr.nodes import Expr
 from prepspark.stats.base import Ask
 from prepspark.stats.counts import Counts
-from prepspark.steps.base import require_kinds, require_values
+from prepspark.steps.checks import require_kinds, require_values
 
 MOST_CLASSES = 100
 

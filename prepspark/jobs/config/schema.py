@@ -14,10 +14,10 @@ from prepspark.columns.selectors import as_names
 from prepspark.errors import PrepError, listed, suggestion
 from prepspark.jobs.config import text
 from prepspark.jobs.config.settings import Input, Output
-from prepspark.options import boolean, integer, one_of, real, sequence
+from prepspark.options import boolean, integer, one_of, real, sequence, time_zone
 from prepspark.pipeline import Pipeline
-from prepspark.steps import step_from_spec
 from prepspark.steps.base import Step
+from prepspark.steps.registry import import_plugins, step_from_config
 
 NEEDS = {
     "fit": ("input", "steps", "model"),
@@ -47,6 +47,8 @@ class Config:
     target: str | None = None
     ids: Sequence[str] = ()
     keep: Sequence[str] = ()
+    time_zone: str = "UTC"
+    plugins: Sequence[str] = ()
     split: Split | None = None
     steps: Sequence[Step] = ()
     model: str = ""
@@ -60,7 +62,7 @@ class Config:
     @property
     def pipeline(self) -> Pipeline:
         folders = self.output.partition_by if self.output else ()
-        return Pipeline(self.steps, self.target, self.ids, [*self.keep, *folders])
+        return Pipeline(self.steps, self.target, self.ids, [*self.keep, *folders], self.time_zone)
 
     def require(self, keys: Iterable[str]) -> None:
         if absent := [key for key in keys if key not in self.given]:
@@ -118,10 +120,15 @@ def _table(value: Any) -> str:
     return value
 
 
+def _plugins(value: Any) -> tuple[str, ...]:
+    import_plugins(_texts(value))
+    return _texts(value)
+
+
 def _steps(value: Any) -> tuple[Step, ...]:
     if not isinstance(value, list):
         raise PrepError("expected a list, with '- ' before each step.")
-    return tuple(map(step_from_spec, value))
+    return tuple(map(step_from_config, value))
 
 
 def _section(build: Callable[..., Any], parsers: Mapping[str, Callable[[Any], Any]]) -> Any:
@@ -216,6 +223,8 @@ _CONFIG = _section(
         "target": _text,
         "ids": as_names,
         "keep": as_names,
+        "time_zone": time_zone,
+        "plugins": _plugins,
         "split": _section(_split, _SPLIT),
         "steps": _steps,
         "model": _filled,
@@ -234,6 +243,8 @@ def parse_config(data: bytes, origin: str, overrides: Iterable[str] = ()) -> Con
         raise PrepError(f"{origin} is not a config, which is a YAML mapping with `input:` in it.")
     for assignment in overrides:
         text.override(settings, assignment)
+    # Plugins come first, since they register the steps.
+    settings = dict(sorted(settings.items(), key=lambda setting: setting[0] != "plugins"))
     try:
         return _CONFIG(settings)
     except voluptuous.MultipleInvalid as invalid:

@@ -17,7 +17,8 @@ from prepspark.jobs.config.schema import Config
 from prepspark.jobs.config.settings import Input
 from prepspark.model.binding import expr_of
 from prepspark.model.state import Fitted, Reading
-from prepspark.steps import Drop, Select, spec_of
+from prepspark.steps import Drop, Select
+from prepspark.steps.registry import plain_options
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ class Needs:
     def to_fit(cls, config: Config) -> Needs:
         roles = config.pipeline
         carried = {*roles.ids, *roles.keep} - {roles.target}
-        options = [each for step in config.steps for each in spec_of(step).values()]
+        options = [plain_options(step) for step in config.steps]
         names = {*carried, *filter(None, [roles.target]), *_names_in(options)}
         return cls(names, carried.__contains__, partial(_is_left_out, config), _sql_of(config))
 
@@ -95,6 +96,6 @@ def _is_left_out(config: Config, column: str) -> bool:
 
 def _names_in(spec: Any) -> Iterator[str]:
     if isinstance(spec, dict):
-        spec = [spec[key] for key in ("columns", "by", "any", "all", "exclude") if key in spec]
+        spec = [spec[key] for key in ("columns", "by", "any", "all", "exclude") if spec.get(key)]
     for each in spec:
         yield from [each] if isinstance(each, str) else _names_in(each)

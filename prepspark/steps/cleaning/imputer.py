@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from prepspark.columns.decoding import Decoding
 from prepspark.columns.selectors import OfType, Selector
 from prepspark.columns.table import TARGET, Field, Table
 from prepspark.errors import PrepError
@@ -20,8 +19,10 @@ from prepspark.stats.counts import Counts, CountValues
 from prepspark.stats.mode import GroupMode
 from prepspark.stats.moments import Moments
 from prepspark.stats.quantiles import Quantiles
-from prepspark.steps.base import Learned, Values, for_columns, require_kinds, typed
 from prepspark.steps.by_group import ByGroup, of_groups
+from prepspark.steps.checks import for_columns, require_kinds, typed
+from prepspark.steps.learned import Learned, Values
+from prepspark.steps.registry import register
 
 
 def _scalar(value: Any) -> Any:
@@ -30,6 +31,7 @@ def _scalar(value: Any) -> Any:
     return value.item() if isinstance(value, np.generic) else value
 
 
+@register("imputer")
 @dataclass(frozen=True, repr=False)
 class Imputer(ByGroup):
     """Fill missing values with the column's mean, median or commonest value, or a constant."""
@@ -41,17 +43,18 @@ class Imputer(ByGroup):
 
     accepts = types.CATEGORIES
     summary_columns = ("fill",)
+    keeps_units = True
 
     def check_options(self) -> None:
         if self.fill_value is not None and self.strategy != "constant":
             raise PrepError("fill_value goes with strategy='constant'. Set that, or leave it out.")
 
-    def selector(self) -> Selector:
+    def _selector(self) -> Selector:
         if self.columns is None and self.strategy == "most_frequent":
             return OfType("scalar")
-        return super().selector()
+        return super()._selector()
 
-    def needs(self, field: Field, grouped: bool) -> Statistic:
+    def _needs(self, field: Field, grouped: bool) -> Statistic:
         if self.strategy == "most_frequent":
             value = ops.clean(field.expr)
             return GroupMode(value) if grouped else Counts(value, top=1)
@@ -59,7 +62,7 @@ class Imputer(ByGroup):
             return Quantiles(ops.number(field.expr), (0.5,), relative_error=self.relative_error)
         return Moments(ops.number(field.expr))
 
-    def measure(self, seen: Any) -> dict[str, Any]:
+    def _measure(self, seen: Any) -> dict[str, Any]:
         if isinstance(seen, CountValues):
             return {"fill": seen.values.take(seen.commonest(1))}
         if self.strategy == "most_frequent":
@@ -87,17 +90,17 @@ class Imputer(ByGroup):
         return Learned(columns)
 
     def apply(self, table: Table, learned: Learned) -> Table:
-        position = self.position([field.expr for field in table.get(self.by or ())], learned)
+        position = self._position([field.expr for field in table.get(self.by or ())], learned)
         outputs = {}
         for field in table.get(learned.columns):
             if field.role == TARGET and not table.training:
                 continue
             values = learned.columns[field.name]
             filled = self._filled(field.expr, values, position)
-            outputs[field.name] = [replace(field, expr=filled, steps=(*field.steps, self.name))]
+            outputs[field.name] = [replace(field, expr=filled, steps=(*field.steps, self._name))]
             if values.get("indicator"):
                 name = f"{field.name}_missing"
-                outputs[field.name].append(field.after(self.name, _indicator(field), name, True))
+                outputs[field.name].append(field.after(self._name, _indicator(field), name, True))
         return table.replacing(outputs)
 
     def _filled(self, value: Expr, values: Values, position: Position | None) -> Expr:
@@ -115,20 +118,16 @@ class Imputer(ByGroup):
             fill, groups = fills[0].as_py(), None if groups is None else fills[1:]
         else:
             value = ops.number(value)
-        return ops.coalesce(value, self.parameter(Literal(fill, value.type), groups, position))
+        return ops.coalesce(value, self._parameter(Literal(fill, value.type), groups, position))
 
     def preview(self, fields: Sequence[Field], table: Table) -> Table:
         outputs = {}
         for field in fields:
             keeps_type = self.strategy in ("most_frequent", "constant")
             value = ops.clean(field.expr) if keeps_type else ops.number(field.expr)
-            fill = self.pending(value, table) if self.by else unlearned(value.type)
+            fill = self._pending(value, table) if self.by else unlearned(value.type)
             outputs[field.name] = [replace(field, expr=ops.coalesce(value, fill))]
-        known = table.names_known and not self.add_indicator
-        return replace(table.replacing(outputs), names_known=known)
-
-    def invert(self, columns: Decoding, learned: Learned, before: Table, after: Table) -> Decoding:
-        return columns
+        return replace(table.replacing(outputs), is_guess=table.is_guess or self.add_indicator)
 
 
 def _indicator(field: Field) -> Expr:

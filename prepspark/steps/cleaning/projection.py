@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from prepspark.columns.decoding import Decoding
@@ -12,21 +12,22 @@ from prepspark.columns.table import Field, Table, fields_of
 from prepspark.errors import PrepError
 from prepspark.expr import types
 from prepspark.stats.base import Ask
-from prepspark.steps.base import Learned, Step
+from prepspark.steps.base import Step
+from prepspark.steps.learned import Learned
+from prepspark.steps.registry import register
 
 
 @dataclass(frozen=True, repr=False)
 class _Projection(Step):
     accepts = types.ANYTHING
+    keeps_units = True
 
     def check_options(self) -> None:
         if self.columns is None:
             raise PrepError("columns is required: give a name, a list of names or a selector.")
 
-    def invert(self, columns: Decoding, learned: Learned, before: Table, after: Table) -> Decoding:
-        return columns
 
-
+@register("select")
 @dataclass(frozen=True, repr=False)
 class Select(_Projection):
     """Keep only these features, with the target, the ids and the `keep` columns."""
@@ -36,6 +37,7 @@ class Select(_Projection):
         return table.without(dict.fromkeys(others, "Select: not selected"))
 
 
+@register("drop")
 @dataclass(frozen=True, repr=False)
 class Drop(_Projection):
     """Remove these columns."""
@@ -44,6 +46,7 @@ class Drop(_Projection):
         return table.without(dict.fromkeys(learned.columns, "Drop: named"))
 
 
+@register("clean_names")
 @dataclass(frozen=True, repr=False)
 class CleanNames(Step):
     """Make names lower case, unique, and legal in Delta and Hive: a to z, digits and _."""
@@ -51,7 +54,7 @@ class CleanNames(Step):
     accepts = types.ANYTHING
     summary_columns = ("name",)
 
-    def select(self, table: Table, barred: Collection[str] = ()) -> list[Field]:
+    def select(self, table: Table) -> list[Field]:
         return table.fields if self.columns is None else super().select(table)
 
     def learn(self, fields: Sequence[Field], table: Table, ask: Ask) -> Learned:
@@ -63,7 +66,7 @@ class CleanNames(Step):
         names = {old: new["name"] for old, new in learned.columns.items() if old != new["name"]}
         return table.replacing(
             {
-                f.name: [replace(f, name=names[f.name], steps=(*f.steps, self.name))]
+                f.name: [replace(f, name=names[f.name], steps=(*f.steps, self._name))]
                 for f in table.get(names)
             }
         )

@@ -3,29 +3,34 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from prepspark.columns.decoding import Decoding
 from prepspark.columns.table import FEATURE, TARGET, Field, Table
+from prepspark.errors import PrepError
 from prepspark.expr import ops, types
 from prepspark.expr.nodes import Expr, Pending
 from prepspark.options import one_of, option, real
 from prepspark.stats.base import Ask
 from prepspark.stats.moments import Moments
 from prepspark.stats.quantiles import Quantiles
-from prepspark.steps.base import SPREAD, Learned, Step, Values, require_values
+from prepspark.steps.base import ColumnStep, Step
+from prepspark.steps.checks import require_values
+from prepspark.steps.learned import SPREAD, Learned, Values
+from prepspark.steps.registry import register
 from prepspark.steps.rounding import deviation, distance
 
 
+@register("drop_missing")
 @dataclass(frozen=True, repr=False)
 class DropMissing(Step):
     """Drop the training rows that lack a value. By default it looks at features and the target."""
 
     accepts = types.ANYTHING
+    keeps_units = True
 
-    def select(self, table: Table, barred: Collection[str] = ()) -> list[Field]:
+    def select(self, table: Table) -> list[Field]:
         if self.columns is None:
             return [field for field in table.plain.values() if field.role in (FEATURE, TARGET)]
         return super().select(table)
@@ -34,12 +39,10 @@ class DropMissing(Step):
         values = [field.expr for field in table.get(learned.columns) if field.expr.nullable]
         return table.keeping_rows([ops.is_present(value) for value in values])
 
-    def invert(self, columns: Decoding, learned: Learned, before: Table, after: Table) -> Decoding:
-        return columns
 
-
+@register("outlier_filter")
 @dataclass(frozen=True, repr=False)
-class OutlierFilter(Step):
+class OutlierFilter(ColumnStep):
     """Drop the training rows with a value far from the rest, or clip such values or null them.
 
     The bounds are `threshold` standard deviations from the mean (default 3), or with
@@ -52,6 +55,11 @@ class OutlierFilter(Step):
     relative_error: float | None = option(None, real(0, 1))
 
     summary_columns = ("lower", "upper")
+    keeps_units = True
+
+    def check_options(self) -> None:
+        if self.suffix and self.action == "drop":
+            raise PrepError("suffix goes with action='clip' or 'null'. Set one, or leave it out.")
 
     def learn(self, fields: Sequence[Field], table: Table, ask: Ask) -> Learned:
         values = [ops.number(field.expr) for field in fields]
@@ -93,9 +101,6 @@ class OutlierFilter(Step):
         if self.action == "drop":
             return replace(table, rows=Pending(fields[0].expr, types.BOOLEAN))
         return super().preview(fields, table)
-
-    def invert(self, columns: Decoding, learned: Learned, before: Table, after: Table) -> Decoding:
-        return columns
 
 
 def _is_usual(value: Expr, bounds: Values) -> Expr:

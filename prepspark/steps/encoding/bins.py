@@ -14,11 +14,15 @@ from prepspark.options import ascending, integer, one_of, option, per_column, re
 from prepspark.stats.base import Ask, Statistic
 from prepspark.stats.moments import Moments
 from prepspark.stats.quantiles import Quantiles
-from prepspark.steps.base import SPREAD, Learned, Step, Values, for_columns, require_values
+from prepspark.steps.base import ColumnStep
+from prepspark.steps.checks import for_columns, require_values
+from prepspark.steps.learned import SPREAD, Learned, Values
+from prepspark.steps.registry import register
 
 
+@register("k_bins_discretizer")
 @dataclass(frozen=True, repr=False)
-class KBinsDiscretizer(Step):
+class KBinsDiscretizer(ColumnStep):
     """Replace each number with the number of its bin. The end bins take what lies beyond them.
 
     A bin holds its lower edge. `edges` includes the two ends; equal learned edges are merged.

@@ -12,12 +12,16 @@ from prepspark.expr.lookup import Position, Take
 from prepspark.expr.nodes import Expr, Literal
 from prepspark.stats.base import Ask
 from prepspark.stats.counts import Counts
-from prepspark.steps.base import Learned, Step, Values, require_values
+from prepspark.steps.base import ColumnStep
+from prepspark.steps.checks import require_values
 from prepspark.steps.encoding.vocabulary import is_unknown, lookup_keys, require_few_enough
+from prepspark.steps.learned import Learned, Values
+from prepspark.steps.registry import register
 
 
+@register("frequency_encoder")
 @dataclass(frozen=True, repr=False)
-class FrequencyEncoder(Step):
+class FrequencyEncoder(ColumnStep):
     """Replace each category with its share of the training rows: 0 if unseen, null if missing."""
 
     default_columns = categorical()

@@ -7,11 +7,14 @@ from prepspark.columns.table import Field
 from prepspark.expr import types
 from prepspark.expr.hashes import QuickHash
 from prepspark.options import integer, option
-from prepspark.steps.base import Step, Values
+from prepspark.steps.base import ColumnStep
+from prepspark.steps.learned import Values
+from prepspark.steps.registry import register
 
 
+@register("hash_encoder")
 @dataclass(frozen=True, repr=False)
-class HashEncoder(Step):
+class HashEncoder(ColumnStep):
     """Replace each category with the number of its hash bucket. It needs no pass over the data."""
 
     n_buckets: int = option(2**20, integer(1, 2**31))

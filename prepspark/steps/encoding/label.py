@@ -10,17 +10,20 @@ from prepspark.columns.table import Table
 from prepspark.expr import ops
 from prepspark.options import one_of, option
 from prepspark.stats.counts import CountValues
-from prepspark.steps.base import Learned
+from prepspark.steps.base import ColumnStep
 from prepspark.steps.encoding.vocabulary import Vocabulary, category_of
+from prepspark.steps.learned import Learned
+from prepspark.steps.registry import register
 
 
+@register("label_encoder")
 @dataclass(frozen=True, repr=False)
-class LabelEncoder(Vocabulary):
+class LabelEncoder(Vocabulary, ColumnStep):
     """Replace each category with its number: in sorted order, or commonest first."""
 
     order: str = option("sorted", one_of("sorted", "frequency"))
 
-    def arranged(self, frequent: CountValues, given: bool) -> pa.Array:
+    def _arranged(self, frequent: CountValues, given: bool) -> pa.Array:
         if self.order == "sorted" or given:
             return frequent.values
         return frequent.values.take(np.argsort(-frequent.counts, kind="stable"))
@@ -29,7 +32,7 @@ class LabelEncoder(Vocabulary):
         return table.replacing(
             {
                 field.name: [
-                    self.output(field, self.code(field, learned.columns[field.name], table))
+                    self.output(field, self._code(field, learned.columns[field.name], table))
                 ]
                 for field in table.get(learned.columns)
             }

@@ -12,10 +12,12 @@ from prepspark.expr import ops, types
 from prepspark.expr.nodes import Expr, Literal
 from prepspark.expr.text import join_text, label_array
 from prepspark.options import one_of, option
-from prepspark.steps.base import Learned, Values
 from prepspark.steps.encoding.vocabulary import Vocabulary, category_of
+from prepspark.steps.learned import Learned, Values
+from prepspark.steps.registry import register
 
 
+@register("one_hot_encoder")
 @dataclass(frozen=True, repr=False)
 class OneHotEncoder(Vocabulary):
     """Replace a column with one 0 or 1 column for each category, named `<column>_<value>`."""
@@ -37,9 +39,9 @@ class OneHotEncoder(Vocabulary):
         if values["has_missing"]:
             otherwise = ops.choose(ops.is_missing(field.expr), missing, nothing)
             extras["missing"] = pool + 1
-        if self.has_pool(values):
+        if self._has_pool(values):
             extras["infrequent"] = pool
-        code = ops.coalesce(self.code(field, values, table), otherwise)
+        code = ops.coalesce(self._code(field, values, table), otherwise)
 
         labels = [label_array(values["categories"]), pa.array(list(extras), types.STRING)]
         names = join_text(f"{field.name}_", pa.concat_arrays(labels))
@@ -52,7 +54,7 @@ class OneHotEncoder(Vocabulary):
         return self.drop == "first" or (self.drop == "if_binary" and levels == 2)
 
     def preview(self, fields: Sequence[Field], table: Table) -> Table:
-        return replace(super().preview(fields, table), names_known=False)
+        return replace(super().preview(fields, table), is_guess=True)
 
     def invert(self, columns: Decoding, learned: Learned, before: Table, after: Table) -> Decoding:
         # Each block stands where its source stood.

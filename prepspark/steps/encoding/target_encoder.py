@@ -1,6 +1,6 @@
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -22,12 +22,16 @@ from prepspark.stats.grouped import Grouped
 from prepspark.stats.mode import GroupCounts, Tally
 from prepspark.stats.moments import Moments, MomentValues
 from prepspark.steps import target as targets
-from prepspark.steps.base import SPREAD, Learned, Step, Values, require_finite
+from prepspark.steps.base import ColumnStep
+from prepspark.steps.checks import require_finite
 from prepspark.steps.encoding.vocabulary import is_unknown, require_few_enough
+from prepspark.steps.learned import SPREAD, Learned, Values
+from prepspark.steps.registry import register
 
 
+@register("target_encoder")
 @dataclass(frozen=True, repr=False)
-class TargetEncoder(Step):
+class TargetEncoder(ColumnStep):
     """Replace each category with the target's mean for it, shrunk towards the overall mean.
 
     A training row gets the mean from the other folds, so its own target does not leak into it.
@@ -42,7 +46,7 @@ class TargetEncoder(Step):
     summary_columns = ("target_mean", "n_categories")
     needs_roles = ("target", "ids")
 
-    def select(self, table: Table, barred: Collection[str] = ()) -> list[Field]:
+    def select(self, table: Table) -> list[Field]:
         fields = super().select(table)
         if any(field.role == TARGET for field in fields):
             raise PrepError("the target cannot be encoded by itself. Leave it out of `columns`.")
@@ -176,7 +180,7 @@ class TargetEncoder(Step):
         return value
 
     def preview(self, fields: Sequence[Field], table: Table) -> Table:
-        return replace(super().preview(fields, table), names_known=False)
+        return replace(super().preview(fields, table), is_guess=True)
 
     def invert(self, columns: Decoding, learned: Learned, before: Table, after: Table) -> Decoding:
         return columns.closing([*learned.columns, *(after.plain.keys() - before.plain.keys())])

@@ -21,15 +21,9 @@ from prepspark.expr.text import label_array, text_array
 from prepspark.options import integer, one_of, option, per_column, real, sequence
 from prepspark.stats.base import MOST_KEYS, Ask
 from prepspark.stats.counts import Counts, CountValues
-from prepspark.steps.base import (
-    Learned,
-    Step,
-    Values,
-    for_columns,
-    is_collection,
-    require_values,
-    typed,
-)
+from prepspark.steps.base import Step
+from prepspark.steps.checks import for_columns, is_collection, require_values, typed
+from prepspark.steps.learned import Learned, Values
 
 _UNKNOWN_REMEDY = "Set handle_unknown to 'ignore' or 'infrequent', or fit on data that has it."
 
@@ -80,12 +74,12 @@ class Vocabulary(Step):
     summary_columns = ("categories",)
     gives_codes = True
 
-    def selector(self) -> Selector:
+    def _selector(self) -> Selector:
         if self.columns is None and isinstance(self.categories, Mapping):
             return self.default_columns | Names(tuple(self.categories))
-        return super().selector()
+        return super()._selector()
 
-    def arranged(self, frequent: CountValues, given: bool) -> pa.Array:
+    def _arranged(self, frequent: CountValues, given: bool) -> pa.Array:
         """The categories in the order of their codes."""
         return frequent.values
 
@@ -137,7 +131,7 @@ class Vocabulary(Step):
         rare = seen.values.filter(pa.array(~is_frequent))
         pools_unknown = self.handle_unknown == "infrequent"
         return {
-            "categories": self.arranged(seen.take(np.flatnonzero(is_frequent)), given is not None),
+            "categories": self._arranged(seen.take(np.flatnonzero(is_frequent)), given is not None),
             "rare": rare[:0] if pools_unknown else rare,
             "rare_share": float(seen.counts[~is_frequent].sum() + seen.rest) / rows,
             "has_rare": bool(len(rare) or seen.rest),
@@ -162,10 +156,10 @@ class Vocabulary(Step):
         known = pa.concat_arrays([values["categories"], values["rare"]])
         return is_unknown(field.expr, known), 0 if len(values["rare"]) else values["rare_share"]
 
-    def has_pool(self, values: Values) -> bool:
+    def _has_pool(self, values: Values) -> bool:
         return values["has_rare"] or self.handle_unknown == "infrequent"
 
-    def code(self, field: Field, values: Values, table: Table) -> Expr:
+    def _code(self, field: Field, values: Values, table: Table) -> Expr:
         """A category's index, or one past the last for the pool. Null if missing or ignored."""
         value, categories, rare = ops.clean(field.expr), values["categories"], values["rare"]
         position = Position(value, pa.concat_arrays([categories, rare]))
@@ -178,7 +172,10 @@ class Vocabulary(Step):
             return ops.coalesce(code, ops.only_where(ops.is_present(value), pool))
         if self.handle_unknown == "ignore" or not table.checks_values:
             return code
-        message = (f"{self.name}: {field.name!r} has the unknown category ", f". {_UNKNOWN_REMEDY}")
+        message = (
+            f"{self._name}: {field.name!r} has the unknown category ",
+            f". {_UNKNOWN_REMEDY}",
+        )
         return Required(code, value, table.rows or Literal(True, types.BOOLEAN), message)
 
 

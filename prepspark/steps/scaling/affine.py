@@ -14,45 +14,45 @@ from prepspark.expr.lookup import Position
 from prepspark.expr.nodes import Expr, Literal, unlearned
 from prepspark.stats.base import Statistic
 from prepspark.stats.moments import Moments
-from prepspark.steps.base import Learned, Values
 from prepspark.steps.by_group import ByGroup, of_groups
+from prepspark.steps.learned import Learned, Values
 
 
 @dataclass(frozen=True, repr=False)
 class Affine(ByGroup):
-    divisor: ClassVar[str] = "scale"  # which learned value divides; one of 0 divides by 1
+    _divisor: ClassVar[str] = "scale"  # which learned value divides; one of 0 divides by 1
 
     @property
-    def shift(self) -> str | None:
+    def _shift(self) -> str | None:
         """Which learned value is subtracted, if any."""
         return None
 
-    def onto_range(self, scaled: Expr) -> Expr:
+    def _onto_range(self, scaled: Expr) -> Expr:
         return scaled
 
-    def from_range(self, value: Expr) -> Expr:
+    def _from_range(self, value: Expr) -> Expr:
         return value
 
-    def needs(self, field: Field, grouped: bool) -> Statistic:
+    def _needs(self, field: Field, grouped: bool) -> Statistic:
         return Moments(ops.number(field.expr))
 
-    def unusable(self, name: str, values: Any) -> Any:
-        return name == self.divisor and values == 0
+    def _unusable(self, name: str, values: Any) -> Any:
+        return name == self._divisor and values == 0
 
     def _terms(self, values: Values, position: Position | None) -> tuple[Expr, Expr]:
         shift: Expr = Literal(0)
-        if self.shift:
-            overall = Literal(values[self.shift])
-            shift = self.parameter(overall, of_groups(values, self.shift), position)
-        overall = Literal(values[self.divisor] or 1)
-        return shift, self.parameter(overall, of_groups(values, self.divisor), position)
+        if self._shift:
+            overall = Literal(values[self._shift])
+            shift = self._parameter(overall, of_groups(values, self._shift), position)
+        overall = Literal(values[self._divisor] or 1)
+        return shift, self._parameter(overall, of_groups(values, self._divisor), position)
 
     def _scaled(self, field: Field, shift: Expr, divisor: Expr) -> list[Field]:
         scaled = ops.divide(ops.subtract(field.expr, shift), divisor)
-        return [self.output(field, self.onto_range(scaled))]
+        return [self.output(field, self._onto_range(scaled))]
 
     def apply(self, table: Table, learned: Learned) -> Table:
-        position = self.position([field.expr for field in table.get(self.by or ())], learned)
+        position = self._position([field.expr for field in table.get(self.by or ())], learned)
         return table.replacing(
             {
                 field.name: self._scaled(field, *self._terms(learned.columns[field.name], position))
@@ -62,7 +62,7 @@ class Affine(ByGroup):
 
     def preview(self, fields: Sequence[Field], table: Table) -> Table:
         if self.by:
-            pending = {f: self.pending(ops.number(f.expr), table) for f in fields}
+            pending = {f: self._pending(ops.number(f.expr), table) for f in fields}
             return table.replacing({f.name: [self.output(f, x)] for f, x in pending.items()})
         return table.replacing({f.name: self._scaled(f, unlearned(), unlearned()) for f in fields})
 
@@ -76,11 +76,11 @@ class Affine(ByGroup):
                 "Keep it in the frame, in a form that can be decoded."
             )
         groups = [columns.open[name] for name in self.by or ()]
-        position = self.position([group.expr for group in groups], learned)
+        position = self._position([group.expr for group in groups], learned)
         restored = {}
         for name in names:
             shift, divisor = self._terms(learned.columns[name], position)
-            value = ops.add(ops.multiply(self.from_range(columns.open[name].expr), divisor), shift)
+            value = ops.add(ops.multiply(self._from_range(columns.open[name].expr), divisor), shift)
             for unsure in (group.unsure for group in groups if group.unsure is not None):
                 value = ops.only_where(ops.negate(unsure), value)
             restored[name] = columns.open[name].becomes(value)

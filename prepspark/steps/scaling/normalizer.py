@@ -6,11 +6,14 @@ from prepspark.columns.table import Table
 from prepspark.expr import ops
 from prepspark.expr.nodes import Literal
 from prepspark.options import one_of, option
-from prepspark.steps.base import Learned, Step
+from prepspark.steps.base import ColumnStep
+from prepspark.steps.learned import Learned
+from prepspark.steps.registry import register
 
 
+@register("normalizer")
 @dataclass(frozen=True, repr=False)
-class Normalizer(Step):
+class Normalizer(ColumnStep):
     """Scale each row to unit norm across `columns`, skipping nulls. A row of zeros stays so."""
 
     norm: str = option("l2", one_of("l2", "l1", "max"))

@@ -14,10 +14,12 @@ from prepspark.options import ascending, boolean, integer, option, real
 from prepspark.stats.base import Statistic
 from prepspark.stats.moments import MomentValues
 from prepspark.stats.quantiles import Quantiles, QuantileValues
+from prepspark.steps.registry import register
 from prepspark.steps.rounding import deviation, distance
 from prepspark.steps.scaling.affine import Affine
 
 
+@register("standard_scaler")
 @dataclass(frozen=True, repr=False)
 class StandardScaler(Affine):
     """Centre each column on its mean, then divide by its standard deviation."""
@@ -29,14 +31,15 @@ class StandardScaler(Affine):
     summary_columns = ("mean", "scale")
 
     @property
-    def shift(self) -> str | None:
+    def _shift(self) -> str | None:
         return "mean" if self.with_mean else None
 
-    def measure(self, seen: MomentValues) -> dict[str, Any]:
+    def _measure(self, seen: MomentValues) -> dict[str, Any]:
         scale = deviation(seen, self.ddof) if self.with_std else np.ones_like(seen.mean)
         return {"mean": seen.mean, "scale": scale}
 
 
+@register("min_max_scaler")
 @dataclass(frozen=True, repr=False)
 class MinMaxScaler(Affine):
     """Map each column's training range onto `feature_range`. `clip` holds new values inside it."""
@@ -44,38 +47,40 @@ class MinMaxScaler(Affine):
     feature_range: tuple[float, float] = option((0.0, 1.0), ascending(real(strict=True), 2))
     clip: bool = option(False, boolean)
 
-    divisor = "data_range"
+    _divisor = "data_range"
     summary_columns = ("data_min", "data_max", "data_range")
 
     @property
-    def shift(self) -> str | None:
+    def _shift(self) -> str | None:
         return "data_min"
 
-    def measure(self, seen: MomentValues) -> dict[str, Any]:
+    def _measure(self, seen: MomentValues) -> dict[str, Any]:
         low, high = seen.minimum, seen.maximum
         return {"data_min": low, "data_max": high, "data_range": distance(low, high)}
 
-    def onto_range(self, scaled: Expr) -> Expr:
+    def _onto_range(self, scaled: Expr) -> Expr:
         low, high = self.feature_range
         value = ops.add(ops.multiply(scaled, high - low), low)
         return ops.clip(value, low, high) if self.clip else value
 
-    def from_range(self, value: Expr) -> Expr:
+    def _from_range(self, value: Expr) -> Expr:
         low, high = self.feature_range
         return ops.divide(ops.subtract(value, low), high - low)
 
 
+@register("max_abs_scaler")
 @dataclass(frozen=True, repr=False)
 class MaxAbsScaler(Affine):
     """Divide each column by its largest absolute value, so that zeros stay zeros."""
 
-    divisor = "max_abs"
+    _divisor = "max_abs"
     summary_columns = ("max_abs",)
 
-    def measure(self, seen: MomentValues) -> dict[str, Any]:
+    def _measure(self, seen: MomentValues) -> dict[str, Any]:
         return {"max_abs": distance(0, np.maximum(np.abs(seen.minimum), np.abs(seen.maximum)))}
 
 
+@register("robust_scaler")
 @dataclass(frozen=True, repr=False)
 class RobustScaler(Affine):
     """Centre each column on its median, then divide by the distance between two percentiles."""
@@ -88,14 +93,14 @@ class RobustScaler(Affine):
     summary_columns = ("center", "scale")
 
     @property
-    def shift(self) -> str | None:
+    def _shift(self) -> str | None:
         return "center"
 
-    def needs(self, field: Field, grouped: bool) -> Statistic:
+    def _needs(self, field: Field, grouped: bool) -> Statistic:
         levels = (self.quantile_range[0] / 100, 0.5, self.quantile_range[1] / 100)
         return Quantiles(ops.number(field.expr), levels, relative_error=self.relative_error)
 
-    def measure(self, seen: QuantileValues) -> dict[str, Any]:
+    def _measure(self, seen: QuantileValues) -> dict[str, Any]:
         low, median, high = seen.quantiles.T
         return {
             "center": median if self.with_centering else np.zeros_like(median),

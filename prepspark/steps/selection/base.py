@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from prepspark.columns.decoding import Decoding
 from prepspark.columns.selectors import OfType
 from prepspark.columns.table import FEATURE, Field, Table
-from prepspark.steps.base import Learned, Step, Values
+from prepspark.steps.base import Step
+from prepspark.steps.learned import Learned, Values
 
 EMPTY = "it has no values"
 
@@ -27,19 +27,17 @@ class Selection(Step):
     """Learns, for each column, whether it is `kept` and else the `reason`."""
 
     default_columns = OfType("numbers_and_codes")
+    keeps_units = True
 
-    def select(self, table: Table, barred: Collection[str] = ()) -> list[Field]:
+    def select(self, table: Table) -> list[Field]:
         return [field for field in super().select(table) if field.role == FEATURE]
 
     def apply(self, table: Table, learned: Learned) -> Table:
         reasons = {name: values["reason"] for name, values in learned.columns.items()}
-        return table.without({name: f"{self.name}: {why}" for name, why in reasons.items() if why})
+        return table.without({name: f"{self._name}: {why}" for name, why in reasons.items() if why})
 
     def preview(self, fields: Sequence[Field], table: Table) -> Table:
         return table
-
-    def invert(self, columns: Decoding, learned: Learned, before: Table, after: Table) -> Decoding:
-        return columns
 
     def identity(self, learned: Learned) -> Any:
         return [name for name, values in learned.columns.items() if values["reason"]]

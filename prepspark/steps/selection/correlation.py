@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,7 +18,9 @@ from prepspark.stats.base import Ask, NotYet
 from prepspark.stats.comoments import MOST_CORRELATED, CoMoments
 from prepspark.stats.moments import Moments
 from prepspark.steps import target as targets
-from prepspark.steps.base import Learned, Values, require_finite
+from prepspark.steps.checks import require_finite
+from prepspark.steps.learned import Learned, Values
+from prepspark.steps.registry import register
 from prepspark.steps.selection.base import EMPTY, Selection, rounded
 
 
@@ -43,6 +45,7 @@ def _correlations(
     return pairs.correlation()[: len(fields)], [not each.count[0] for each in seen[: len(fields)]]
 
 
+@register("correlation_selector")
 @dataclass(frozen=True, repr=False)
 class CorrelationSelector(Selection):
     """Keep the features whose abs(r) with the target is above `threshold`, or the best `k`."""
@@ -57,7 +60,7 @@ class CorrelationSelector(Selection):
         if self.threshold is None and self.k is None:
             raise PrepError("give a threshold for abs(r), or the number k of features to keep.")
 
-    def select(self, table: Table, barred: Collection[str] = ()) -> list[Field]:
+    def select(self, table: Table) -> list[Field]:
         targets.required_target(table)
         return super().select(table)
 
@@ -89,6 +92,7 @@ class CorrelationSelector(Selection):
         return Learned(columns)
 
 
+@register("drop_correlated")
 @dataclass(frozen=True, repr=False)
 class DropCorrelated(Selection):
     """Of features with abs(r) above `threshold`, keep the one that best follows the target.

@@ -9,10 +9,13 @@ from prepspark.expr import ops
 from prepspark.options import option, real
 from prepspark.stats.base import Ask
 from prepspark.stats.moments import Moments
-from prepspark.steps.base import Learned, require_finite
+from prepspark.steps.checks import require_finite
+from prepspark.steps.learned import Learned
+from prepspark.steps.registry import register
 from prepspark.steps.selection.base import EMPTY, Selection, rounded
 
 
+@register("variance_threshold")
 @dataclass(frozen=True, repr=False)
 class VarianceThreshold(Selection):
     """Keep the features whose variance is above `threshold`."""

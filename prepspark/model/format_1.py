@@ -1,0 +1,47 @@
+"""Brings a model of format 1 up to today's format."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Mapping
+from typing import Any
+
+from prepspark.errors import PrepError
+from prepspark.model.fingerprint import fingerprint_of
+from prepspark.model.state import Fitted
+from prepspark.storage.models import DAMAGED
+
+# Format 1 left out an option that had its default. These are those defaults, and never change.
+_DEFAULTS: dict[str, dict[str, Any]] = {
+    "drop_correlated": {"threshold": 0.9},
+    "hash_encoder": {"n_buckets": 1048576},
+    "imputer": {"strategy": "mean", "add_indicator": False},
+    "k_bins_discretizer": {"n_bins": 5, "strategy": "quantile"},
+    "label_encoder": {"handle_unknown": "error", "order": "sorted"},
+    "min_max_scaler": {"feature_range": [0.0, 1.0], "clip": False},
+    "normalizer": {"norm": "l2"},
+    "one_hot_encoder": {"handle_unknown": "error"},
+    "outlier_filter": {"method": "zscore", "action": "drop"},
+    "robust_scaler": {"quantile_range": [25.0, 75.0], "with_centering": True, "with_scaling": True},
+    "standard_scaler": {"with_mean": True, "with_std": True, "ddof": 0},
+    "target_encoder": {"smooth": 20.0, "cv": 5},
+    "variance_threshold": {"threshold": 0.0},
+}
+
+
+def migrated(manifest: Mapping[str, Any], arrays: bytes) -> dict[str, Any]:
+    if hashlib.sha256(arrays).hexdigest() != manifest["arrays_sha256"]:
+        raise PrepError(DAMAGED)
+    steps = [step | {"step": with_defaults(step["step"])} for step in manifest["steps"]]
+    return {**manifest, "steps": steps, "readings": {}, "time_zone": "UTC"}
+
+
+def with_defaults(step: Mapping[str, dict[str, Any]]) -> dict[str, Any]:
+    return {key: _DEFAULTS.get(key, {}) | options for key, options in step.items()}
+
+
+def verify(manifest: Mapping[str, Any], fitted: Fitted) -> None:
+    """Format 1 had no checksum over its JSON, so the fingerprint stands in for one."""
+    options = [each for step in manifest["steps"] for each in step["step"].values()]
+    if fingerprint_of(fitted, options) != manifest["fingerprint"]:
+        raise PrepError(DAMAGED)

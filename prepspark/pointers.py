@@ -1,0 +1,111 @@
+"""What to write here, for someone who wrote what scikit-learn would take."""
+
+from __future__ import annotations
+
+import re
+import sys
+from collections.abc import Iterable
+
+from prepspark.errors import PrepError, suggestion
+
+_COLUMNS = "give each step its own columns, as in StandardScaler(['age', 'income'])"
+_CLASSES = {
+    "SimpleImputer": "use Imputer",
+    "MissingIndicator": "use Imputer(add_indicator=True)",
+    "KNNImputer": "the nearest is Imputer(by=...), which fills from a row's group",
+    "IterativeImputer": "the nearest is Imputer(by=...), which fills from a row's group",
+    "OrdinalEncoder": "use LabelEncoder, which takes features as well as the target",
+    "LabelBinarizer": "use OneHotEncoder",
+    "FeatureHasher": "use HashEncoder",
+    "Binarizer": "use Derive({'large': 'x > 0'})",
+    "FunctionTransformer": "use Derive or Log1p, or write a step with prepspark.extend",
+    "PolynomialFeatures": "use Derive({'xy': 'x * y'})",
+    "ColumnTransformer": _COLUMNS,
+    "make_column_transformer": _COLUMNS,
+    "make_column_selector": "use numeric(), categorical() or matches(regex)",
+    "make_pipeline": "use Pipeline([...])",
+}
+_IN_PLACE = "transform always returns a new table"
+_SPARSE = "for sparse output, use model.to_matrix(frame) or transform(frame, vector='features')"
+_NOT_RANDOM = "every row is used, and the result is the same on each run"
+_OPTIONS = {
+    "sparse_output": _SPARSE,
+    "sparse": _SPARSE,
+    "copy": _IN_PLACE,
+    "dtype": "codes are integers, and measurements are doubles",
+    "missing_values": "null and NaN are missing; for another mark, put Replace first",
+    "keep_empty_features": "an empty column is an error, unless strategy='constant'",
+    "unknown_value": "handle_unknown='ignore' gives null, which Imputer can then fill",
+    "encoded_missing_value": "a missing value stays null, which Imputer can then fill",
+    "encode": "bins are numbered; put OneHotEncoder on the same columns after this step",
+    "target_type": "it follows from the target's type",
+    "score_func": "use score='f_classif', 'f_regression', 'chi2' or 'mutual_info'",
+    "random_state": _NOT_RANDOM,
+    "subsample": _NOT_RANDOM,
+    "shuffle": "a row's fold follows from its `ids`",
+}
+_AFTER_FIT = "fit changes nothing, and returns a model. Keep it: model = {}.fit(frame)"
+_METHODS = {
+    "transform": _AFTER_FIT,
+    "inverse_transform": _AFTER_FIT,
+    "get_feature_names_out": "use model.feature_names",
+    "feature_names_in_": "see model.lineage()",
+    "named_steps": "use model.steps, in order",
+    "set_output": "transform returns the kind of table that it was given",
+    "predict": "a model only prepares data. Train a learner on what transform gives",
+}
+_LEARNED = "what a step learned is in model.steps[0].summary()"
+
+
+class UnknownNameError(PrepError, AttributeError):
+    """Also an AttributeError, so that `hasattr` works."""
+
+
+class UnknownOptionError(PrepError, TypeError):
+    """Also a TypeError, as Python raises for an unknown keyword."""
+
+
+def unknown_export(name: str, known: Iterable[str]) -> Exception:
+    """The error for `prepspark.<name>`."""
+    hint = f" Instead, {_CLASSES[name]}." if name in _CLASSES else ""
+    message = f"prepspark has no {name!r}.{hint or ' ' + suggestion(name, known)}"
+    # `from prepspark import ...` would replace an AttributeError's message with its own.
+    is_import = sys._getframe(2).f_code.co_name == "_handle_fromlist"
+    return ImportError(message) if hint and is_import else UnknownNameError(message)
+
+
+def unknown_step(key: str, known: Iterable[str]) -> PrepError:
+    """The error for a step's key in a config file."""
+    hints = {name.lower(): hint for name, hint in _CLASSES.items()}
+    if hint := hints.get(key.lower().replace("_", "")):
+        hint = re.sub(r"[A-Z][a-z]\w*", lambda name: _snake_case(name[0]), hint)
+        return PrepError(f"unknown step {key!r}. Instead, {hint}.")
+    return PrepError(f"unknown step {key!r}. {suggestion(key, known)}")
+
+
+def _snake_case(name: str) -> str:
+    return re.sub(r"(?<!^)(?=[A-Z])", "_", name).lower()
+
+
+def unknown_option(owner: str, name: str, known: Iterable[str]) -> PrepError:
+    hint = f"Leave it out: {_OPTIONS[name]}." if name in _OPTIONS else suggestion(name, known)
+    return UnknownOptionError(f"{owner}: unknown option {name!r}. {hint}")
+
+
+def unknown_attribute(owner: object, name: str) -> AttributeError:
+    kind = type(owner).__name__
+    message = f"{kind!r} object has no attribute {name!r}"
+    is_learned = name.endswith("_") and not name.startswith("_")
+    hint = _METHODS.get(name, _LEARNED if is_learned else None)
+    if hint is None:
+        return AttributeError(message, name=name, obj=owner)
+    return UnknownNameError(f"{message}: {hint.format(f'{kind}(...)')}.")
+
+
+def refuse_labels(y: object) -> None:
+    """For the `y` of `fit(X, y)`."""
+    if y is not None:
+        raise PrepError(
+            "fit takes one table, and no y. Put the target in the table, and name it: "
+            "Pipeline(steps, target='y').fit(frame)."
+        )
