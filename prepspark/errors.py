@@ -21,6 +21,14 @@ class DriftError(PrepError):
     """A batch differs from the training data by more than the config allows."""
 
 
+class ContractError(PrepError, AssertionError):
+    """A step breaks a promise that `check_step` holds it to."""
+
+
+class NothingToInvertError(PrepError):
+    """No column of a frame can be taken back through a model's steps."""
+
+
 class NoRowsError(PrepError):
     """A pass found the table empty."""
 

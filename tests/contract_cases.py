@@ -45,8 +45,10 @@ TABLE = _table()
 class Case(NamedTuple):
     step: Any
     oracle: Any  # from a pandas table to the prepared table
-    restores: tuple = ()  # the columns that the inverse gives back
+    restores: tuple | None = None  # the columns that the inverse gives back; None if there is none
     training_oracle: Any = None  # where training rows differ
+    table: pa.Table = TABLE  # it has the columns of ROLES
+    tolerance: float = 0  # between engines; above 0 only for transcendental functions
 
 
 def numbers_by(transformer, columns=NUMBERS, by=None):
@@ -128,18 +130,43 @@ def md5_bucket(text, buckets):
     return int(hashlib.md5(text.encode()).hexdigest()[:15], 16) % buckets
 
 
-def target_encoded(smooth, out_of_fold):
+def target_encoded(smooth, out_of_fold, kind="binary"):
     def oracle(df):
         values = df[CATEGORIES].astype(str)
         fold = np.array([md5_bucket(f"fold::{each}", 5) for each in df["id"]])
-        encoded = np.empty(values.shape)
+        classes = sorted(set(df["y"])) if kind == "multiclass" else [None]
+        encoded = np.empty((len(df), len(CATEGORIES) * len(classes)))
         for held in [fold == k for k in range(5)] if out_of_fold else [np.ones(len(df), bool)]:
             used = ~held if out_of_fold else held
-            encoder = sk.TargetEncoder(smooth=smooth, target_type="binary")
+            encoder = sk.TargetEncoder(smooth=smooth, target_type=kind)
             encoded[held] = encoder.fit(values[used], df["y"][used]).transform(values[held])
-        return df.assign(**dict(zip(CATEGORIES, encoded.T, strict=True)))
+        outputs, prepared = iter(encoded.T), {}
+        for name in df:
+            if name not in CATEGORIES:
+                prepared[name] = df[name]
+                continue
+            prepared |= {f"{name}_{each}" if each else name: next(outputs) for each in classes}
+        return pd.DataFrame(prepared)
 
     return oracle
+
+
+def target_encoder_case(target, kind):
+    table = TABLE.set_column(TABLE.num_columns - 1, "y", pa.array(target))
+    plain, out_of_fold = (target_encoded(3.0, each, kind) for each in (False, True))
+    return Case(prep.TargetEncoder(smooth=3), plain, None, out_of_fold, table)
+
+
+def modes_by_group(df):
+    def filled(values):
+        return values.fillna(values.mode().iloc[0])
+
+    return df.assign(**{name: df.groupby(GROUP)[name].transform(filled) for name in (CITY, N)})
+
+
+def beside_its_source(df):
+    df.insert(2, f"{X}_z", sk.StandardScaler().fit_transform(df[[X]])[:, 0])
+    return df
 
 
 def varied(df):
@@ -178,6 +205,7 @@ CASES = [
         prep.Imputer([N, CITY], strategy="constant", fill_value={N: -1, CITY: "?"}),
         lambda df: df.fillna({N: -1, CITY: "?"}),
     ),
+    Case(prep.Imputer([CITY, N], strategy="most_frequent", by=GROUP), modes_by_group),
     Case(prep.OutlierFilter(), unchanged, training_oracle=without_outliers),
     Case(
         prep.OutlierFilter(method="iqr", action="clip"),
@@ -202,6 +230,7 @@ CASES = [
     Case(
         prep.LabelEncoder([CITY, N], max_categories=4),
         each_column(through(sk.OrdinalEncoder(max_categories=4)), [CITY, N]),
+        (),
     ),
     Case(
         prep.FrequencyEncoder(),
@@ -211,16 +240,23 @@ CASES = [
         prep.HashEncoder([CITY, GROUP], n_buckets=7),
         each_column(lambda x, df: x.map(lambda v: crc_bucket(v, 7)), [CITY, GROUP]),
     ),
-    Case(prep.TargetEncoder(), target_encoded(20.0, False), (), target_encoded(20.0, True)),
+    Case(prep.TargetEncoder(), target_encoded(20.0, False), None, target_encoded(20.0, True)),
     Case(
         prep.TargetEncoder(smooth="auto"),
         target_encoded("auto", False),
-        (),
+        None,
         target_encoded("auto", True),
     ),
+    target_encoder_case(np.random.default_rng(1).choice(list("abc"), len(TABLE)), "multiclass"),
+    target_encoder_case(np.random.default_rng(1).normal(50, 9, len(TABLE)), "continuous"),
     Case(prep.KBinsDiscretizer([X, TWIN], n_bins=4), binned("quantile")),
     Case(prep.KBinsDiscretizer([X, TWIN], n_bins=4, strategy="uniform"), binned("uniform")),
     Case(prep.StandardScaler(), numbers_by(sk.StandardScaler()), tuple(NUMBERS)),
+    Case(prep.StandardScaler(X, suffix="_z"), beside_its_source),
+    *(
+        Case(prep.StandardScaler(**x), numbers_by(sk.StandardScaler(**x)), tuple(NUMBERS))
+        for x in ({"with_mean": False}, {"with_std": False})
+    ),
     Case(prep.StandardScaler(by=GROUP), numbers_by(sk.StandardScaler(), by=GROUP), tuple(NUMBERS)),
     Case(
         prep.MinMaxScaler(feature_range=(-1, 1)),

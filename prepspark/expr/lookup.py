@@ -15,7 +15,7 @@ from prepspark.expr import literals
 from prepspark.expr.key_index import KeyIndex
 from prepspark.expr.nodes import Constant, Expr, digest
 from prepspark.expr.text import label_of, text, text_array
-from prepspark.expr.types import CODE, count_true
+from prepspark.expr.types import CODE, count_true, from_arrow
 
 _MOST_SCANNED = 2**18
 
@@ -83,6 +83,36 @@ class Take(Expr):
 
     def python(self, constant: Constant, *args: str) -> str:
         return f"{constant(literals.python_list(self.values))}[{args[0]}]"
+
+
+def lookup(value: Expr, keys: pa.Array, results: pa.Array | np.ndarray | Sequence[Any]) -> Expr:
+    """What was learned for a value: the result in its key's place, or null if it has none.
+
+    Parameters
+    ----------
+    value : Expr
+        What to look up.
+    keys : pyarrow.Array
+        Distinct values, such as those that `Counts` gives. There can be millions.
+    results : array or list
+        A number or a string for each key.
+
+    Returns
+    -------
+    Expr
+        Of the results' type.
+
+    Examples
+    --------
+    >>> from prepspark.extend import lookup, ops
+    >>> def outputs(self, field, values):
+    ...     rows = lookup(field.expr, values["categories"], values["counts"])
+    ...     return [self.output(field, ops.coalesce(rows, 0))]
+    """
+    keys, results = pa.array(keys), pa.array(results, from_pandas=True)
+    if len(keys) != len(results):
+        raise PrepError(f"lookup has {len(keys):,} keys and {len(results):,} results.")
+    return Take(Position(value, keys), results.cast(from_arrow(results.type)))
 
 
 class Required(Expr):

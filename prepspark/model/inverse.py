@@ -9,7 +9,7 @@ import pyarrow as pa
 from prepspark.columns.decoding import Decoded, Decoding
 from prepspark.columns.names import distinct
 from prepspark.columns.table import names_of
-from prepspark.errors import PrepError, listed, suggestion
+from prepspark.errors import NothingToInvertError, PrepError, listed, suggestion
 from prepspark.expr import ops, types
 from prepspark.expr.nodes import Column, Expr, walk
 from prepspark.model.precision import as_fitted
@@ -40,7 +40,7 @@ def inverse_outputs(
         waiting = {alias: out for alias, out in waiting.items() if standing[out] != alias}
 
     if not any(column.inverted for _, column in restored.values()):
-        raise PrepError(
+        raise NothingToInvertError(
             "Nothing to invert: the frame has no column that a scaler, LabelEncoder or "
             "OneHotEncoder made last. Say which output a column stands for, as in "
             "columns={'prediction': 'income'}."

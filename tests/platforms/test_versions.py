@@ -27,7 +27,7 @@ def test_spark_3_5_with_pandas_1_5_and_pyarrow_14(cluster):
     )
 
 
-def test_f21_spark_connect():
+def test_spark_connect():
     """A real server. Its sessions have no `rdd`, `_jvm` or `sparkContext`."""
     output_of(
         sys.executable, "-m", "pytest", "-q", "--tb=short", "--connect", *NEEDS_NO_SPARK, cwd=ROOT

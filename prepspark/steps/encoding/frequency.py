@@ -8,7 +8,7 @@ import pyarrow as pa
 from prepspark.columns.selectors import categorical
 from prepspark.columns.table import Field, Table
 from prepspark.expr import ops, types
-from prepspark.expr.lookup import Position, Take
+from prepspark.expr.lookup import lookup
 from prepspark.expr.nodes import Expr, Literal
 from prepspark.stats.base import Ask
 from prepspark.stats.counts import Counts
@@ -43,7 +43,7 @@ class FrequencyEncoder(ColumnStep):
         )
 
     def outputs(self, field: Field, values: Values) -> list[Field]:
-        share = Take(Position(field.expr, values["categories"]), values["frequencies"])
+        share = lookup(field.expr, values["categories"], values["frequencies"])
         unseen = ops.only_where(ops.is_present(field.expr), Literal(0))
         return [self.output(field, ops.coalesce(share, unseen))]
 

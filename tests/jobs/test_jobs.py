@@ -59,7 +59,7 @@ def test_the_small_examples(jobs, tmp_path, name, features):
     )
 
 
-def test_f22_main_returns_and_leaves_the_session_as_it_was(spark, config, tmp_path, capsys):
+def test_main_returns_and_leaves_the_session_as_it_was(spark, config, tmp_path, capsys):
     main = runpy.run_path(str(ROOT / "jobs" / "fit.py"))["main"]
     (tmp_path / "job.yaml").write_text(json.dumps(config, default=str))
     assert main([str(tmp_path / "job.yaml"), "--set", "spark.sql.shuffle.partitions=3"]) is None

@@ -1,0 +1,81 @@
+"""A model on pandas, as a matrix, on one row and on a stream."""
+
+import pickle
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+
+import prepspark as prep
+from tests.tables import NAN, columns
+
+TABLE = pa.table({"x": [0.1, 0.7, None, 1 / 3], "s": ["a", "b", "a", None]})
+
+MODEL = prep.Pipeline([prep.StandardScaler(), prep.OneHotEncoder()]).fit(TABLE)
+
+
+@pytest.mark.parametrize(
+    "dtypes",
+    [
+        {"s": "string", "x": "Float64"},
+        {"s": "category"},
+        {"s": "string[pyarrow]", "x": pd.ArrowDtype(pa.float64())},
+        {"s": object, "x": object},
+    ],
+    ids=str,
+)
+def test_every_pandas_dtype(dtypes):
+    index = pd.MultiIndex.from_tuples([("a", 1), ("a", 1), ("b", 0), ("c", 2)])
+    table = TABLE.to_pandas().astype(dtypes).set_axis(index)
+    model = prep.Pipeline([prep.StandardScaler(), prep.OneHotEncoder()]).fit(table)
+    assert model.fingerprint == MODEL.fingerprint
+    assert columns(model.transform(table)) == columns(MODEL.transform(TABLE))
+    assert model.transform(table).index.equals(index)
+
+
+def test_a_matrix_is_sparse_with_nan_for_missing():
+    matrix = MODEL.to_matrix(TABLE.to_pandas())
+    assert matrix.format == "csr"
+    np.testing.assert_array_equal(
+        matrix.toarray(), MODEL.transform(TABLE).to_pandas().to_numpy(float)
+    )
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        ({"x": 1}, "needs the column 's'"),
+        ({"x": "1", "s": "a"}, "'x' was double at fit, but this row has the str '1'"),
+        ({"x": 1, "s": "new"}, "unknown category 'new'"),
+        ([1, "a"], "mapping"),
+    ],
+)
+def test_a_bad_row_is_named(row, message):
+    with pytest.raises(prep.PrepError, match=message):
+        MODEL.transform_row(row)
+
+
+def test_rows_from_many_threads():
+    model = pickle.loads(pickle.dumps(MODEL))
+    rows = [{"x": np.float32(at) if at % 3 else NAN, "s": "ab"[at % 2]} for at in range(2_000)]
+    with ThreadPoolExecutor(8) as pool:
+        prepared = pd.DataFrame(pool.map(model.transform_row, rows))
+    assert columns(prepared) == columns(model.transform(pd.DataFrame(rows)))
+
+
+@pytest.mark.parametrize("vector", [None, "features"])
+def test_a_stream_is_transformed(spark, tmp_path, vector):
+    batch = spark.range(21_000).selectExpr("id", "string(id) big", "string(id % 3) s")
+    batch.write.parquet(str(tmp_path / "in"))
+    model = prep.Pipeline([prep.LabelEncoder("big"), prep.OneHotEncoder()], ids="id").fit(batch)
+    stream = spark.readStream.schema(batch.schema).parquet(str(tmp_path / "in"))
+    writer = model.transform(stream, vector=vector).writeStream.trigger(availableNow=True)
+    writer.start(
+        str(tmp_path / "out"), checkpointLocation=str(tmp_path / "state")
+    ).awaitTermination()
+    out = spark.read.parquet(str(tmp_path / "out"))
+    assert out.count() == 21_000
+    expected = model.transform(batch.where("id < 50"), vector=vector)
+    assert columns(out.where("id < 50"), order="id") == columns(expected, order="id")
