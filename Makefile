@@ -41,7 +41,7 @@ bench-full: java .venv/.ready
 dist: .venv/.ready
 	rm -rf build dist
 	$(PY) -m pip wheel -q --no-deps -w dist .
-	$(PY) -m pip install -q --no-deps --no-compile --target build/zip dist/*.whl PyYAML voluptuous
+	$(PY) -m pip install -q --no-deps --no-compile --target build/zip dist/*.whl PyYAML sqlglot voluptuous
 	rm -rf build/zip/bin build/zip/_yaml build/zip/yaml/*.so
 	cd build/zip && $(PY) -m zipfile -c ../../dist/prepspark.zip *
 

@@ -23,6 +23,7 @@ from prepspark.jobs.config.secrets import Secrets, without_embedded_secrets
 from prepspark.jobs.config.text import split_assignment
 from prepspark.jobs.failures import mendable
 from prepspark.jobs.session import find_config, session_for
+from prepspark.steps.registry import import_plugins
 from prepspark.model import load
 
 log = logging.getLogger("prepspark")
@@ -67,7 +68,15 @@ def _arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     for name, (subject, purpose) in _COMMANDS.items():
         command = commands.add_parser(name, help=purpose, description=purpose)
         command.add_argument("path", metavar=subject)
-        if subject != "MODEL":
+        if subject == "MODEL":
+            command.add_argument(
+                "--plugin",
+                action="append",
+                default=[],
+                metavar="MODULE",
+                help="import a module that registers a step of the model; can repeat",
+            )
+        else:
             command.add_argument(
                 "--set",
                 action="append",
@@ -90,6 +99,7 @@ def _arguments(argv: Sequence[str] | None) -> argparse.Namespace:
 
 def _run(arguments: argparse.Namespace, secrets: Secrets) -> str:
     command, path = arguments.command, arguments.path
+    import_plugins(getattr(arguments, "plugin", ()))
     if command == "explain":
         return load(path).explain()
     if command == "check":

@@ -14,15 +14,37 @@ _MARKED = re.compile(f"{re.escape(MARK_START)}(.*?){re.escape(MARK_END)}", re.DO
 
 
 class PrepError(Exception):
-    """Base of every error that the user can mend. The message names the cause and the remedy."""
+    """The base of every error that you can mend. The message names the cause and the remedy.
+
+    Examples
+    --------
+    >>> prep.Imputer(strategy="medium")
+    Traceback (most recent call last):
+    prepspark.errors.PrepError: Imputer: strategy: 'medium' is not a choice. Did you mean ...
+    """
 
 
 class DriftError(PrepError):
-    """A batch differs from the training data by more than the config allows."""
+    """A batch differs from the training data by more than its limits allow.
+
+    The transform job ends with status 3 for it, and writes no rows.
+
+    Examples
+    --------
+    >>> issubclass(prep.DriftError, prep.PrepError)
+    True
+    """
 
 
 class ContractError(PrepError, AssertionError):
-    """A step breaks a promise that `check_step` holds it to."""
+    """A step breaks a promise that `check_step` holds it to.
+
+    Examples
+    --------
+    >>> from prepspark.extend import ContractError
+    >>> issubclass(ContractError, AssertionError)
+    True
+    """
 
 
 class NothingToInvertError(PrepError):

@@ -21,6 +21,8 @@ from prepspark.pipeline import Pipeline
 from prepspark.steps.registry import loaded_step, saved_step
 from prepspark.storage.models import unzipped, zipped
 
+__all__ = ["PrepEstimator", "PrepModel"]
+
 
 def _as_json(pipeline: Pipeline | str) -> str:
     """MLlib saves a parameter as JSON."""
@@ -44,9 +46,21 @@ def _pipelines_being_fitted() -> Iterator[FrameType]:
 
 
 class PrepEstimator(ml.Estimator, HasOutputCol, DefaultParamsReadable, DefaultParamsWritable):
-    """Gives the ids, the `keep` columns, the target, and the features as a vector.
+    """A pipeline as an MLlib stage. It gives the features as a vector, beside the other roles.
 
-    `pipeline` is a parameter, so a grid can try several.
+    Parameters
+    ----------
+    pipeline : Pipeline
+        It is a parameter of the stage, so a grid can try several.
+    outputCol : str, default "features"
+        The vector's name.
+
+    Examples
+    --------
+    >>> from prepspark.mllib import PrepEstimator
+    >>> stage = PrepEstimator(prep.Pipeline([prep.MinMaxScaler()]))
+    >>> stage.fit(spark.range(3)).model.feature_names
+    ['id']
     """
 
     pipeline: Param = Param(Params._dummy(), "pipeline", "a prepspark Pipeline", _as_json)
@@ -66,7 +80,22 @@ class PrepEstimator(ml.Estimator, HasOutputCol, DefaultParamsReadable, DefaultPa
 
 
 class PrepModel(ml.Model, HasOutputCol, DefaultParamsReadable, DefaultParamsWritable):
-    """A fitted model as a stage. It is saved and loaded with its `PipelineModel`."""
+    """A fitted model as an MLlib stage. It is saved and loaded with its `PipelineModel`.
+
+    Parameters
+    ----------
+    model : Model
+        It may have been fitted anywhere.
+    outputCol : str, default "features"
+        The vector's name.
+
+    Examples
+    --------
+    >>> from prepspark.mllib import PrepModel
+    >>> stage = PrepModel(prep.MinMaxScaler().fit(pd.DataFrame({"id": [0, 4]})))
+    >>> stage.transform(spark.range(1, 2)).first().features
+    DenseVector([0.25])
+    """
 
     files: Param = Param(Params._dummy(), "files", "the model, zipped", TypeConverters.toString)
 

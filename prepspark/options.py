@@ -15,7 +15,31 @@ Parser = Callable[[Any], Any]
 
 
 def option(default: Any, parser: Parser) -> Any:
-    """A keyword-only field of a dataclass whose `__post_init__` calls `parse_options`."""
+    """Declare one of a step's options. It is given by keyword.
+
+    Parameters
+    ----------
+    default : object
+        The value if none is given. A default of None is not parsed.
+    parser : callable
+        Takes what a user gave, which in a config is text, and returns the value or raises
+        `PrepError`. It must take its own result too.
+
+    Returns
+    -------
+    dataclasses.Field
+        To assign to the annotated name in the class.
+
+    Examples
+    --------
+    >>> from dataclasses import dataclass
+    >>> from prepspark.extend import Step, option, real
+    >>> @dataclass(frozen=True, repr=False)
+    ... class Trim(Step):
+    ...     share: float = option(0.05, real(0, 0.5))
+    >>> Trim(share="0.1")
+    Trim(share=0.1)
+    """
     return dataclasses.field(default=default, kw_only=True, metadata={"parser": parser})
 
 
@@ -46,6 +70,25 @@ def text(value: Any) -> str:
 
 
 def one_of(*choices: str) -> Parser:
+    """Parse one of some words, in any letter case.
+
+    Parameters
+    ----------
+    *choices : str
+        The words, in lower case.
+
+    Returns
+    -------
+    callable
+        A parser, for `option`.
+
+    Examples
+    --------
+    >>> from prepspark.extend import one_of
+    >>> one_of("low", "high")("High")
+    'high'
+    """
+
     def parse(value: Any) -> str:
         if not isinstance(value, str) or value.lower() not in choices:
             raise PrepError(f"{value!r} is not a choice. {suggestion(str(value), choices)}")
@@ -55,6 +98,24 @@ def one_of(*choices: str) -> Parser:
 
 
 def boolean(value: Any) -> bool:
+    """Parse true or false, for `option`.
+
+    Parameters
+    ----------
+    value : object
+        A boolean, or one of true, yes, on, false, no and off.
+
+    Returns
+    -------
+    bool
+        What it means.
+
+    Examples
+    --------
+    >>> from prepspark.extend import boolean
+    >>> boolean("no")
+    False
+    """
     spellings = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
     if str(value).lower() not in spellings:
         raise PrepError(f"expected true or false, not {value!r}.")
@@ -62,7 +123,26 @@ def boolean(value: Any) -> bool:
 
 
 def real(low: float = -math.inf, high: float = math.inf, strict: bool = False) -> Parser:
-    """A number from `low` to `high`; `strict` leaves the ends out."""
+    """Parse a number within a range.
+
+    Parameters
+    ----------
+    low, high : float, optional
+        The ends of the range.
+    strict : bool, default False
+        Whether to refuse the ends themselves.
+
+    Returns
+    -------
+    callable
+        A parser, for `option`.
+
+    Examples
+    --------
+    >>> from prepspark.extend import real
+    >>> real(0, 1)("0.5")
+    0.5
+    """
 
     def parse(value: Any) -> float:
         try:
@@ -80,6 +160,25 @@ def real(low: float = -math.inf, high: float = math.inf, strict: bool = False) -
 
 
 def integer(low: int, high: int = 2**31 - 1) -> Parser:
+    """Parse a whole number within a range.
+
+    Parameters
+    ----------
+    low, high : int
+        The ends of the range, which are allowed.
+
+    Returns
+    -------
+    callable
+        A parser, for `option`.
+
+    Examples
+    --------
+    >>> from prepspark.extend import integer
+    >>> integer(1)("12")
+    12
+    """
+
     def parse(value: Any) -> int:
         is_whole = isinstance(value, numbers.Integral) and not isinstance(value, bool)
         is_digits = isinstance(value, str) and value.removeprefix("-").isdecimal()

@@ -24,7 +24,28 @@ from prepspark.steps.base import Step
 
 @dataclass(frozen=True, init=False, repr=False)
 class Pipeline:
-    """`ids` identify a row, and `keep` columns are carried along. Neither is ever a feature."""
+    """Steps in order, and the roles of the columns that are not features.
+
+    Parameters
+    ----------
+    steps : list of Step
+        Each sees the table as the earlier ones left it.
+    target : str, optional
+        The column to predict. A step changes it only if it names it.
+    ids : str or list of str, optional
+        The columns that identify a row.
+    keep : str or list of str, optional
+        Other columns that are carried along, and are never features.
+    time_zone : str, default "UTC"
+        In which steps read a timestamp that has a zone. The model saves it.
+
+    Examples
+    --------
+    >>> df = pd.DataFrame({"x": [0, None, 10], "y": [0, 1, 1]})
+    >>> pipeline = prep.Pipeline([prep.Imputer(), prep.MinMaxScaler()], target="y")
+    >>> pipeline.fit(df).feature_names
+    ['x']
+    """
 
     steps: tuple[Step, ...]
     target: str | None
@@ -43,9 +64,7 @@ class Pipeline:
         steps = (steps,) if isinstance(steps, Step) else tuple(steps)
         for step in steps:
             if not isinstance(step, Step):
-                raise PrepError(
-                    f"{step!r} is not a step. Give a list of steps, such as [prep.Imputer()]."
-                )
+                raise pointers.not_a_step(step)
         if not (target is None or isinstance(target, str)):
             raise PrepError(f"The target is the name of one column, not {target!r}.")
         roles = {"ids": ids, "keep": keep}
@@ -56,7 +75,25 @@ class Pipeline:
 
     @classmethod
     def from_yaml(cls, path: str | os.PathLike[str]) -> Pipeline:
-        """The pipeline of a job's config file."""
+        """The pipeline of a job's config file.
+
+        Parameters
+        ----------
+        path : str or path
+            The file.
+
+        Returns
+        -------
+        Pipeline
+            Its steps and roles.
+
+        Examples
+        --------
+        >>> from pathlib import Path
+        >>> _ = Path("job.yaml").write_text("steps: [{imputer: {strategy: median}}]")
+        >>> prep.Pipeline.from_yaml("job.yaml").steps
+        (Imputer(strategy='median'),)
+        """
         from prepspark.jobs.config.schema import load_config
 
         config = load_config(os.fspath(path))
@@ -64,18 +101,66 @@ class Pipeline:
         return config.pipeline
 
     def check(self) -> None:
-        """Refuse, without any data, a step that needs a target or ids and has none."""
+        """Refuse, without any data, a step that needs a target or ids and has none.
+
+        Examples
+        --------
+        >>> prep.Pipeline([prep.TargetEncoder()], target="y").check()
+        Traceback (most recent call last):
+        prepspark.errors.PrepError: TargetEncoder needs ids. Set that beside the steps.
+        """
         for step in self.steps:
             if absent := [role for role in step.needs_roles if not getattr(self, role)]:
                 name, roles = type(step).__name__, " and ".join(absent)
                 raise PrepError(f"{name} needs {roles}. Set that beside the steps.")
 
     def fit(self, frame: FrameLike, y: None = None) -> Model:
-        """Learn from a Spark, pandas or Arrow table. Nothing is cached, and no setting changed."""
+        """Learn from a table. Nothing is cached, and no setting is changed.
+
+        Parameters
+        ----------
+        frame : DataFrame or pyarrow.Table
+            A Spark, pandas or Arrow table.
+        y : None
+            Not taken: the target is a column of `frame`.
+
+        Returns
+        -------
+        Model
+            What was learned. The pipeline itself does not change.
+
+        Examples
+        --------
+        >>> df = pd.DataFrame({"x": [0, None, 10], "y": [0, 1, 1]})
+        >>> pipeline = prep.Pipeline([prep.Imputer(), prep.MinMaxScaler()], target="y")
+        >>> pipeline.fit(df).transform_row({"x": None})
+        {'x': 0.5}
+        """
         pointers.refuse_labels(y)
         return fit(self, frame)
 
     def fit_transform(self, frame: FrameT, y: None = None) -> FrameT:
+        """Fit, and prepare the same rows as training rows.
+
+        Parameters
+        ----------
+        frame : DataFrame or pyarrow.Table
+            A Spark, pandas or Arrow table.
+        y : None
+            Not taken: the target is a column of `frame`.
+
+        Returns
+        -------
+        DataFrame or pyarrow.Table
+            A table of the same kind. On Spark it is lazy.
+
+        Examples
+        --------
+        >>> df = pd.DataFrame({"x": [0, None, 10], "y": [0, 1, 1]})
+        >>> pipeline = prep.Pipeline([prep.Imputer(), prep.MinMaxScaler()], target="y")
+        >>> pipeline.fit_transform(df)["x"].tolist()
+        [0.0, 0.5, 1.0]
+        """
         return self.fit(frame, y).transform(frame, training=True)
 
     if not TYPE_CHECKING:

@@ -109,3 +109,13 @@ def refuse_labels(y: object) -> None:
             "fit takes one table, and no y. Put the target in the table, and name it: "
             "Pipeline(steps, target='y').fit(frame)."
         )
+
+
+def not_a_step(given: object) -> PrepError:
+    hint = "Give a list of steps, such as [prep.Imputer()]."
+    if isinstance(given, tuple):
+        hint = f"Steps have no names here. {hint}"
+    elif type(given).__module__.startswith("sklearn."):
+        name = type(given).__name__
+        hint = f"It is scikit-learn's; {_CLASSES.get(name, f'use prep.{name}')}."
+    return PrepError(f"{given!r} is not a step. {hint}")

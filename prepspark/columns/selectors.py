@@ -132,17 +132,58 @@ class _Without(Selector):
 
 
 def numeric() -> Selector:
-    """Measurements: numbers, but not one-hot columns, indicators, label codes or bin numbers."""
+    """Pick measurements: numbers, but not one-hot columns, indicators, codes or bins.
+
+    Returns
+    -------
+    Selector
+        Combine it with others, or with names, by `|`, `&` and `-`.
+
+    Examples
+    --------
+    >>> df = pd.DataFrame({"age": [30], "zip": [10115], "city": ["Bonn"]})
+    >>> prep.Select(prep.numeric() - ["zip"]).fit(df).feature_names
+    ['age']
+    """
     return OfType("numeric")
 
 
 def categorical() -> Selector:
-    """Strings, booleans, and columns of pandas' dtype `category` or Arrow's dictionary type."""
+    """Pick strings, booleans, and pandas' dtype `category` or Arrow's dictionary type.
+
+    Returns
+    -------
+    Selector
+        Combine it with others, or with names, by `|`, `&` and `-`.
+
+    Examples
+    --------
+    >>> df = pd.DataFrame({"age": [30], "zip": [10115], "city": ["Bonn"]})
+    >>> prep.Select(prep.categorical() | ["zip"]).fit(df).feature_names
+    ['zip', 'city']
+    """
     return OfType("categorical")
 
 
 def matches(regex: str) -> Selector:
-    """Columns in whose name `re.search` finds the pattern."""
+    """Pick features by their names.
+
+    Parameters
+    ----------
+    regex : str
+        A pattern that `re.search` must find in the name.
+
+    Returns
+    -------
+    Selector
+        Combine it with others, or with names, by `|`, `&` and `-`.
+
+    Examples
+    --------
+    >>> df = pd.DataFrame({"age": [30], "zip": [10115], "city": ["Bonn"]})
+    >>> prep.Select(prep.matches("^a")).fit(df).feature_names
+    ['age']
+    """
     try:
         re.compile(regex)
     except (re.error, TypeError) as error:

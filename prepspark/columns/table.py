@@ -22,6 +22,30 @@ FEATURE, TARGET, ID, KEEP = "feature", "target", "id", "keep"
 
 @dataclass(frozen=True)
 class Field:
+    """A column as the earlier steps left it. It holds no data.
+
+    Attributes
+    ----------
+    name : str
+        Its name at this point.
+    expr : Expr
+        How it is computed from the input.
+    kind : str
+        One of "number", "boolean", "string", "date", "timestamp", "void" and "other".
+    role : str
+        One of "feature", "target", "id" and "keep".
+
+    Examples
+    --------
+    >>> from prepspark.extend import Step, ops
+    >>> class Flag(Step):
+    ...     def outputs(self, field, values):
+    ...         is_missing = ops.flag(ops.is_missing(field.expr))
+    ...         return [field, self.output(field, is_missing, f"no_{field.name}")]
+    >>> Flag().fit(pd.DataFrame({"x": [1.0]})).feature_names
+    ['x', 'no_x']
+    """
+
     name: str
     expr: Expr
     sources: tuple[str, ...]  # the input columns that it came from
@@ -101,6 +125,31 @@ def fields_of(entries: Iterable[Entry]) -> list[Field]:
 
 @dataclass(frozen=True)
 class Table:
+    """All the columns as the earlier steps left them. It holds no data.
+
+    `get(names)` gives fields. `replacing({name: fields})`, `adding(fields)`, `without({name:
+    reason})` and `keeping_rows(conditions)` each give a new table.
+
+    Attributes
+    ----------
+    target : Field or None
+        The target, if there is one.
+    training : bool
+        Whether the rows are training rows. Only those can be dropped.
+    time_zone : str
+        The pipeline's.
+
+    Examples
+    --------
+    >>> from prepspark.extend import Step, ops
+    >>> class DropNegative(Step):
+    ...     def apply(self, table, learned):
+    ...         fields = table.get(learned.columns)
+    ...         return table.keeping_rows([ops.negate(ops.less(f.expr, 0)) for f in fields])
+    >>> DropNegative().fit_transform(pd.DataFrame({"x": [1, -2]}))["x"].tolist()
+    [1]
+    """
+
     entries: tuple[Entry, ...]
     ids: tuple[Expr, ...] = ()  # as they arrived, whatever steps do to them
     training: bool = True

@@ -18,7 +18,21 @@ Constant = Callable[[Any], str]
 
 
 class Expr:
-    """An immutable node. Two nodes that compute the same thing are equal."""
+    """How a column is computed. `ops` builds one from others, and every engine can evaluate it.
+
+    It never changes, and two that compute the same thing are equal.
+
+    Attributes
+    ----------
+    type : pyarrow.DataType
+        The type of its values.
+
+    Examples
+    --------
+    >>> from prepspark.extend import ops
+    >>> ops.add(ops.number(1), 2) == ops.add(ops.number(1), 2)
+    True
+    """
 
     null_in_null_out = True
     # Whether the SQL form writes an argument more than once.

@@ -8,8 +8,10 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from prepspark import pointers
 from prepspark.columns.table import FEATURE, names_of
 from prepspark.engines import frame_of
+from prepspark.engines.base import FrameLike, FrameT
 from prepspark.engines.local import LocalFrame
 from prepspark.errors import PrepError
 from prepspark.model import describe, saved
@@ -26,7 +28,20 @@ if TYPE_CHECKING:
 
 
 class Model:
-    """What `fit` learned. It never changes, and gives the same values on every engine."""
+    """What `fit` learned. It never changes, and gives the same values on every engine.
+
+    Parameters
+    ----------
+    fitted : Fitted
+        The learned state. Get a model from `Pipeline.fit` or `load`, not from here.
+
+    Examples
+    --------
+    >>> df = pd.DataFrame({"x": [0, 5, 10], "s": ["a", "b", "a"]})
+    >>> model = prep.Pipeline([prep.MinMaxScaler(), prep.OneHotEncoder()]).fit(df)
+    >>> model.transform_row({"x": 2, "s": "b"})
+    {'x': 0.2, 's_a': 0, 's_b': 1}
+    """
 
     def __init__(self, fitted: Fitted) -> None:
         self._fitted = fitted
@@ -38,32 +53,86 @@ class Model:
 
     @property
     def steps(self) -> tuple[FittedStep, ...]:
+        """Each step with what it learned, in order.
+
+        Examples
+        --------
+        >>> df = pd.DataFrame({"x": [0, 5, 10], "s": ["a", "b", "a"]})
+        >>> model = prep.Pipeline([prep.MinMaxScaler(), prep.OneHotEncoder()]).fit(df)
+        >>> model.steps[0].columns
+        ['x']
+        """
         return self._fitted.steps
 
     @property
     def passes(self) -> int:
-        """How many times `fit` read the data."""
+        """How many times `fit` read the data.
+
+        Examples
+        --------
+        >>> df = pd.DataFrame({"x": [0, 5, 10], "s": ["a", "b", "a"]})
+        >>> model = prep.Pipeline([prep.MinMaxScaler(), prep.OneHotEncoder()]).fit(df)
+        >>> model.passes
+        1
+        """
         return len(self._fitted.passes)
 
     @property
     def feature_names(self) -> list[str]:
-        """The output columns in order, without ids, keep and target. They are a vector's slots."""
+        """The output columns in order, without ids, keep and target. They are a vector's slots.
+
+        Examples
+        --------
+        >>> df = pd.DataFrame({"x": [0, 5, 10], "s": ["a", "b", "a"]})
+        >>> model = prep.Pipeline([prep.MinMaxScaler(), prep.OneHotEncoder()]).fit(df)
+        >>> model.feature_names
+        ['x', 's_a', 's_b']
+        """
         return names_of(self._fitted.output.features).to_pylist()
 
     @property
     def fingerprint(self) -> str:
-        """A short hash of the options, the learned values and the feature names."""
+        """A short hash of the options, the learned values and the feature names.
+
+        Examples
+        --------
+        >>> df = pd.DataFrame({"x": [0, 5, 10], "s": ["a", "b", "a"]})
+        >>> model = prep.Pipeline([prep.MinMaxScaler(), prep.OneHotEncoder()]).fit(df)
+        >>> len(model.fingerprint)
+        12
+        """
         return self._fingerprint
 
     @cached_property
     def _fingerprint(self) -> str:
         return fingerprint_of(self._fitted)
 
-    def transform(self, frame: Any, training: bool = False, vector: str | None = None) -> Any:
-        """Prepare a Spark, pandas or Arrow table, and return one of the same kind.
+    def transform(self, frame: FrameT, training: bool = False, vector: str | None = None) -> FrameT:
+        """Prepare a table. Without `training`, it gives one row for each row.
 
-        `training=True` also drops rows, and encodes targets out of fold. `vector` names one
-        column to hold all the features.
+        Parameters
+        ----------
+        frame : DataFrame or pyarrow.Table
+            A Spark, pandas or Arrow table.
+        training : bool, default False
+            Treat the rows as the training rows: drop those that a step drops, and encode
+            targets out of fold.
+        vector : str, optional
+            The name of one column to hold all the features, in place of theirs.
+
+        Returns
+        -------
+        DataFrame or pyarrow.Table
+            A table of the same kind. On Spark it is lazy.
+
+        Examples
+        --------
+        >>> df = pd.DataFrame({"x": [0, 5, 10], "s": ["a", "b", "a"]})
+        >>> model = prep.Pipeline([prep.MinMaxScaler(), prep.OneHotEncoder()]).fit(df)
+        >>> model.transform(df[1:])
+             x  s_a  s_b
+        1  0.5    0    1
+        2  1.0    1    0
         """
         source = frame_of(frame, self._fitted.schema)
         table = bind(self._fitted, source.schema, source.has_values, training, vector is not None)
@@ -75,8 +144,29 @@ class Model:
         layout = layout_of(table.features)
         return source.vector(carried, table.rows, vector, layout, names_of(table.features))
 
-    def to_matrix(self, frame: Any, training: bool = False) -> Any:
-        """The features of a pandas or Arrow table as a SciPy CSR matrix, with NaN for missing."""
+    def to_matrix(self, frame: FrameLike, training: bool = False) -> Any:
+        """The features of a table in memory, for scikit-learn or XGBoost.
+
+        Parameters
+        ----------
+        frame : pandas.DataFrame or pyarrow.Table
+            The rows.
+        training : bool, default False
+            Treat the rows as the training rows: drop those that a step drops, and encode
+            targets out of fold.
+
+        Returns
+        -------
+        scipy.sparse.csr_matrix
+            A column for each of `feature_names`, with NaN for missing.
+
+        Examples
+        --------
+        >>> df = pd.DataFrame({"x": [0, 5, 10], "s": ["a", "b", "a"]})
+        >>> model = prep.Pipeline([prep.MinMaxScaler(), prep.OneHotEncoder()]).fit(df)
+        >>> model.to_matrix(df).toarray()[1].tolist()
+        [0.5, 0.0, 1.0]
+        """
         source = frame_of(frame, self._fitted.schema)
         if not isinstance(source, LocalFrame):
             raise PrepError("to_matrix takes pandas or Arrow. On Spark, use transform(vector=...).")
@@ -84,36 +174,130 @@ class Model:
         return source.matrix(layout_of(table.features), table.rows)
 
     def transform_row(self, row: Mapping[str, Any]) -> dict[str, Any]:
-        """Prepare one row in plain Python. Safe to call from many threads."""
+        """Prepare one row in plain Python. Safe to call from many threads.
+
+        Parameters
+        ----------
+        row : mapping
+            From name to value. None and NaN are missing.
+
+        Returns
+        -------
+        dict
+            The outputs by name.
+
+        Examples
+        --------
+        >>> df = pd.DataFrame({"x": [0, 5, 10], "s": ["a", "b", "a"]})
+        >>> model = prep.Pipeline([prep.MinMaxScaler(), prep.OneHotEncoder()]).fit(df)
+        >>> model.transform_row({"x": None, "s": "a"})
+        {'x': None, 's_a': 1, 's_b': 0}
+        """
         return self._row_transformer(row)
 
     @cached_property
     def _row_transformer(self) -> RowTransformer:
         return RowTransformer(self._fitted)
 
-    def inverse_transform(self, frame: Any, columns: Mapping[str, str] | None = None) -> Any:
-        """Undo scalers, label codes and one-hot columns, for whichever are in the frame.
+    def inverse_transform(self, frame: FrameT, columns: Mapping[str, str] | None = None) -> FrameT:
+        """Undo the steps that have an inverse, for whichever outputs are in the frame.
 
-        `columns` says which output a column stands for, as in {"prediction": "income"}.
+        Parameters
+        ----------
+        frame : DataFrame or pyarrow.Table
+            A Spark, pandas or Arrow table.
+        columns : mapping, optional
+            Which output a column stands for, as in {"prediction": "income"}.
+
+        Returns
+        -------
+        DataFrame or pyarrow.Table
+            A table of the same kind. On Spark it is lazy.
+
+        Examples
+        --------
+        >>> df = pd.DataFrame({"x": [0, 5, 10], "s": ["a", "b", "a"]})
+        >>> model = prep.Pipeline([prep.MinMaxScaler(), prep.OneHotEncoder()]).fit(df)
+        >>> model.inverse_transform(pd.DataFrame({"guess": [0.5]}), columns={"guess": "x"})
+           guess
+        0    5.0
         """
         source = frame_of(frame)
         return source.project(inverse_outputs(self._fitted, source.schema, columns or {}), None)
 
     def lineage(self) -> pd.DataFrame:
-        """Each output's source column and steps, and each dropped column's reason."""
+        """Each output's sources and steps, and each dropped column's reason.
+
+        Returns
+        -------
+        pandas.DataFrame
+            Indexed by column.
+
+        Examples
+        --------
+        >>> df = pd.DataFrame({"x": [0, 5, 10], "s": ["a", "b", "a"]})
+        >>> model = prep.Pipeline([prep.MinMaxScaler(), prep.OneHotEncoder()]).fit(df)
+        >>> model.lineage().loc["s_a", ["source", "steps"]].tolist()
+        ['s', ['OneHotEncoder']]
+        """
         return describe.lineage(self._fitted)
 
     def explain(self) -> str:
-        """What each pass gathered and what each step learned."""
+        """What each pass gathered and what each step learned.
+
+        Returns
+        -------
+        str
+            Text to print.
+
+        Examples
+        --------
+        >>> df = pd.DataFrame({"x": [0, 5, 10], "s": ["a", "b", "a"]})
+        >>> model = prep.Pipeline([prep.MinMaxScaler(), prep.OneHotEncoder()]).fit(df)
+        >>> print(model.explain())
+        Model ...: 3 features from 2 columns, fitted in 1 pass over 3 rows...
+        """
         return describe.explanation(self._fitted, self.fingerprint)
 
     def to_files(self) -> dict[str, bytes]:
-        """The parts of the file that `save` writes, by name."""
+        """The parts of the file that `save` writes.
+
+        Returns
+        -------
+        dict
+            Their bytes, by name.
+
+        Examples
+        --------
+        >>> df = pd.DataFrame({"x": [0, 5, 10], "s": ["a", "b", "a"]})
+        >>> model = prep.Pipeline([prep.MinMaxScaler(), prep.OneHotEncoder()]).fit(df)
+        >>> list(model.to_files())
+        ['model.json', 'arrays.arrow']
+        """
         return saved.to_files(self._fitted, self.fingerprint)
 
     def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
-        """Write the model, in one step, to a folder or a URI. A Spark session lends its keys."""
+        """Write the model, in one step. A running Spark session lends its credentials.
+
+        Parameters
+        ----------
+        path : str or path
+            A folder or a URI.
+        overwrite : bool, default False
+            Whether a model that is there may be replaced. Nothing else ever is.
+
+        Examples
+        --------
+        >>> df = pd.DataFrame({"x": [0, 5, 10], "s": ["a", "b", "a"]})
+        >>> model = prep.Pipeline([prep.MinMaxScaler(), prep.OneHotEncoder()]).fit(df)
+        >>> model.save("saved", overwrite=True)
+        """
         models.save(os.fspath(path), self.to_files(), overwrite)
+
+    if not TYPE_CHECKING:  # a type checker would take it to allow any attribute
+
+        def __getattr__(self, name):
+            raise pointers.unknown_attribute(self, name)
 
     def __reduce__(self) -> tuple[Any, ...]:
         # With the steps' classes, so that unpickling imports the modules that register them.
@@ -141,5 +325,24 @@ def _unpickled(classes: list[type], files: Mapping[str, bytes]) -> Model:
 
 
 def load(path: str | os.PathLike[str]) -> Model:
-    """Read a saved model. It needs no Spark, and writes nothing."""
+    """Read a saved model. It needs no Spark, writes nothing, and runs no code from the file.
+
+    Parameters
+    ----------
+    path : str or path
+        A folder or a URI.
+
+    Returns
+    -------
+    Model
+        The model as it was saved.
+
+    Examples
+    --------
+    >>> df = pd.DataFrame({"x": [0, 5, 10], "s": ["a", "b", "a"]})
+    >>> model = prep.Pipeline([prep.MinMaxScaler(), prep.OneHotEncoder()]).fit(df)
+    >>> model.save("saved", overwrite=True)
+    >>> prep.load("saved").fingerprint == model.fingerprint
+    True
+    """
     return from_files(models.load(os.fspath(path)), os.fspath(path))

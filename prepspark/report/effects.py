@@ -11,6 +11,7 @@ from prepspark.columns.names import matched
 from prepspark.columns.table import Field, Table
 from prepspark.engines import frame_of
 from prepspark.engines.base import Frame
+from prepspark.engines.base import FrameLike
 from prepspark.errors import PrepError
 from prepspark.expr.nodes import Column
 from prepspark.fitting.gatherer import Gatherer
@@ -88,8 +89,29 @@ class ScalerComparison:
         return figures.rendered(self.figure(), "png")
 
 
-def compare_scalers(frame: Any, column: str, scalers: Sequence[Step] = ()) -> ScalerComparison:
-    """Fit each scaler on one column. The default is the standard, min-max and robust scalers."""
+def compare_scalers(frame: FrameLike, column: str, scalers: Sequence[Step] = ()) -> ScalerComparison:
+    """Fit some scalers on one column, to see what each makes of it.
+
+    Parameters
+    ----------
+    frame : DataFrame or pyarrow.Table
+        A Spark, pandas or Arrow table.
+    column : str
+        The column's name.
+    scalers : list of Step, optional
+        By default, the standard, min-max and robust scalers.
+
+    Returns
+    -------
+    ScalerComparison
+        It has a `summary()`, and shows box plots in a notebook.
+
+    Examples
+    --------
+    >>> df = pd.DataFrame({"x": [1, 2, 3], "y": [3, 1, 2], "s": ["a", "a", None]})
+    >>> list(prep.compare_scalers(df, "x", [prep.MaxAbsScaler()]).boxes)
+    ['unscaled', 'MaxAbsScaler']
+    """
     source = frame_of(frame)
     table = Table.for_fitting(source.schema, None, (), ())
     gatherer = Gatherer(source, "scaler comparison")

@@ -10,6 +10,7 @@ import numpy as np
 
 from prepspark.columns.table import FEATURE, Table
 from prepspark.engines import frame_of
+from prepspark.engines.base import FrameLike
 from prepspark.errors import PrepError, suggestion
 from prepspark.expr import types
 from prepspark.fitting.gatherer import Gatherer
@@ -27,6 +28,24 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Profile:
+    """A table at a glance, as `profile` gives it.
+
+    Attributes
+    ----------
+    rows : int
+        How many rows the table has.
+    passes : int
+        How often it was read.
+    findings : list
+        What deserves a look, such as an id, a placeholder or a leak.
+
+    Examples
+    --------
+    >>> df = pd.DataFrame({"x": [1, 2, 3], "y": [3, 1, 2], "s": ["a", "a", None]})
+    >>> print(prep.profile(df))
+    3 rows and 3 columns...
+    """
+
     rows: int
     passes: int
     columns: dict[str, ColumnProfile]
@@ -36,7 +55,19 @@ class Profile:
     effects: Effects | None
 
     def summary(self) -> pd.DataFrame:
-        """For each column: its type, missing share, distinct count, quantiles and top values."""
+        """For each column: its type, missing share, distinct count, quantiles and top values.
+
+        Returns
+        -------
+        pandas.DataFrame
+            Indexed by column.
+
+        Examples
+        --------
+        >>> df = pd.DataFrame({"x": [1, 2, 3], "y": [3, 1, 2], "s": ["a", "a", None]})
+        >>> print(prep.profile(df).summary().loc["x", "mean"])
+        2.0
+        """
         import pandas as pd
 
         rows = []
@@ -52,8 +83,22 @@ class Profile:
     def value_counts(self, column: str) -> pd.Series:
         """Exact counts, commonest first, without missing values.
 
-        Of a column with too many values to hold, the 1,000 commonest; `attrs["other_rows"]`
-        then counts the rest.
+        Parameters
+        ----------
+        column : str
+            The column's name.
+
+        Returns
+        -------
+        pandas.Series
+            Of a column with too many values to hold, the 1,000 commonest. `attrs["other_rows"]`
+            then counts the rest.
+
+        Examples
+        --------
+        >>> df = pd.DataFrame({"x": [1, 2, 3], "y": [3, 1, 2], "s": ["a", "a", None]})
+        >>> prep.profile(df).value_counts("s").to_dict()
+        {'a': 2}
         """
         import pandas as pd
 
@@ -67,7 +112,19 @@ class Profile:
         return counts
 
     def correlation(self) -> pd.DataFrame:
-        """Pearson's r of each pair of number columns, over the rows where both have a value."""
+        """Pearson's r of each pair of number columns, over the rows where both have a value.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A square table.
+
+        Examples
+        --------
+        >>> df = pd.DataFrame({"x": [1, 2, 3], "y": [3, 1, 2], "s": ["a", "a", None]})
+        >>> print(prep.profile(df).correlation().loc["x", "y"].round(2))
+        -0.5
+        """
         import pandas as pd
 
         if self.matrix is None:
@@ -78,7 +135,19 @@ class Profile:
         return pd.DataFrame(self.matrix, self.correlated, self.correlated, copy=True)
 
     def to_html(self) -> str:
-        """One page that opens offline."""
+        """The report, which needs the `report` extra.
+
+        Returns
+        -------
+        str
+            One page that opens offline.
+
+        Examples
+        --------
+        >>> df = pd.DataFrame({"x": [1, 2, 3], "y": [3, 1, 2], "s": ["a", "a", None]})
+        >>> "3 rows" in prep.profile(df).to_html()
+        True
+        """
         return page.render(self)
 
     def __repr__(self) -> str:
@@ -97,11 +166,29 @@ class Profile:
         return f'<iframe srcdoc="{document}" style="width:100%;height:720px;border:0"></iframe>'
 
 
-def profile(frame: Any, target: str | None = None, model: Model | None = None) -> Profile:
-    """Profile a Spark, pandas or Arrow table.
+def profile(frame: FrameLike, target: str | None = None, model: Model | None = None) -> Profile:
+    """Look a table over, in at most two passes.
 
-    With `target`, it also looks for features that leak it. With the `model` that was fitted on
-    the table, the report also shows what each step learned and did.
+    Parameters
+    ----------
+    frame : DataFrame or pyarrow.Table
+        A Spark, pandas or Arrow table.
+    target : str, optional
+        With it, the profile also looks for features that leak it.
+    model : Model, optional
+        The model that was fitted on the table. The report then shows what each step learned
+        and did.
+
+    Returns
+    -------
+    Profile
+        It shows itself in a notebook.
+
+    Examples
+    --------
+    >>> df = pd.DataFrame({"x": [1, 2, 3], "y": [3, 1, 2], "s": ["a", "a", None]})
+    >>> prep.profile(df).rows
+    3
     """
     source = frame_of(frame)
     if target is None and model and model.fitted.target in source.schema:

@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from prepspark.backends.arrow import Chunk
+from prepspark.expr import ops
 from prepspark.expr.nodes import Expr
 
 MOST_KEYS = 10_000_000
@@ -112,6 +113,13 @@ class OfColumn(Statistic[State, Value]):
 
     column: Expr
 
+    reads_numbers: ClassVar[bool] = False
+
+    def __post_init__(self) -> None:
+        # A NaN that is left in a column would spoil the statistic without any error.
+        column = ops.number(self.column) if self.reads_numbers else ops.clean(self.column)
+        object.__setattr__(self, "column", column)
+
     @property
     def inputs(self) -> tuple[Expr, ...]:
         return (self.column,)
@@ -119,6 +127,20 @@ class OfColumn(Statistic[State, Value]):
 
 @dataclass(frozen=True)
 class RowCount(Statistic[int, int]):
+    """The number of training rows that the earlier steps left.
+
+    Examples
+    --------
+    >>> from prepspark.extend import RowCount, Step
+    >>> class Show(Step):
+    ...     def learn(self, fields, table, ask):
+    ...         [value] = ask([RowCount()])
+    ...         print(value)
+    ...         return super().learn([], table, ask)
+    >>> model = Show().fit(pd.DataFrame({"x": [7, None]}))
+    2
+    """
+
     label = "row count"
 
     @property

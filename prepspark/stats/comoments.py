@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from prepspark.backends.arrow import Chunk
+from prepspark.expr import ops
 from prepspark.expr.nodes import Expr
 from prepspark.stats.base import Budget, Statistic
 
@@ -145,11 +146,35 @@ def _comoments(left: _Centred, right: _Centred) -> CoMomentValues:
 
 @dataclass(frozen=True)
 class CoMoments(Statistic[CoMomentValues, CoMomentValues]):
-    """Of each of the `left` numbers with each of the `right` ones."""
+    """Co-moments of pairs of numbers, each over the rows where both have a value.
+
+    Its value has `correlation()`, and the `count` and the summed `products` of deviations,
+    each with a row for each of `left` and a column for each of `right`.
+
+    Parameters
+    ----------
+    left, right : list of Expr
+        Each of the first is paired with each of the second.
+
+    Examples
+    --------
+    >>> from prepspark.extend import CoMoments, Step
+    >>> class Show(Step):
+    ...     def learn(self, fields, table, ask):
+    ...         [value] = ask([CoMoments([fields[0].expr], [fields[1].expr])])
+    ...         print(value.correlation().round(2))
+    ...         return super().learn([], table, ask)
+    >>> model = Show().fit(pd.DataFrame({"x": [1, 2, 3], "y": [3, 1, 2]}))
+    [[-0.5]]
+    """
 
     left: tuple[Expr, ...]
     right: tuple[Expr, ...]
     label = "co-moments"
+
+    def __post_init__(self) -> None:
+        for side in ("left", "right"):
+            object.__setattr__(self, side, tuple(map(ops.number, getattr(self, side))))
 
     @property
     def inputs(self) -> tuple[Expr, ...]:

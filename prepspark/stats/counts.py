@@ -85,10 +85,38 @@ class CountValues:
 
 @dataclass(frozen=True)
 class Counts(OfColumn[CountValues, CountValues]):
-    """Exact counts. With `top` or `at_least`, other values may be cut once all are merged.
+    """How many rows have each value.
 
-    `approximate` cuts along the way, to a fixed size. A value's count can then fall short, but
-    only if `rest` is not 0.
+    Its value has `values`, an ascending Arrow array; `counts`, a NumPy array; and the numbers
+    of rows that are `missing`, and whose values were cut (`rest`). Past `limit` it holds no
+    values, and `too_many` is true.
+
+    Parameters
+    ----------
+    column : Expr
+        What to measure, such as `field.expr`.
+    top : int, optional
+        Values beyond the commonest so many may be cut.
+    at_least : int, default 1
+        Values with fewer rows may be cut.
+    ties : {"ascending", "descending"}, default "ascending"
+        Which of equally common values `top` takes first.
+    limit : int, default 10 million
+        The most distinct values to hold.
+    approximate : bool, default False
+        Cut along the way, to a fixed size. A count can then fall short, but only if `rest`
+        is not 0.
+
+    Examples
+    --------
+    >>> from prepspark.extend import Counts, Step
+    >>> class Show(Step):
+    ...     def learn(self, fields, table, ask):
+    ...         [value] = ask([Counts(fields[0].expr)])
+    ...         print(value.values.to_pylist(), value.counts, value.missing)
+    ...         return super().learn([], table, ask)
+    >>> model = Show().fit(pd.DataFrame({"x": [7, 7, 2, None]}))
+    [2.0, 7.0] [1 2] 1
     """
 
     top: int | None = None

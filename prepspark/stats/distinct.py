@@ -15,6 +15,25 @@ _HASHES = 8_192  # exact below this many values, and past it with a standard err
 
 @dataclass(frozen=True)
 class Distinct(OfColumn[np.ndarray, int]):
+    """The number of distinct values: exact below 8,192, and past that to about 1%.
+
+    Parameters
+    ----------
+    column : Expr
+        What to measure, such as `field.expr`.
+
+    Examples
+    --------
+    >>> from prepspark.extend import Distinct, Step
+    >>> class Show(Step):
+    ...     def learn(self, fields, table, ask):
+    ...         [value] = ask([Distinct(fields[0].expr)])
+    ...         print(value)
+    ...         return super().learn([], table, ask)
+    >>> model = Show().fit(pd.DataFrame({"x": [7, 7, 2, None]}))
+    2
+    """
+
     label = "distinct counts"
 
     def partial(self, chunk: Chunk, budget: Budget) -> np.ndarray:

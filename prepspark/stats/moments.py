@@ -78,7 +78,30 @@ def _centred(*sums: np.ndarray) -> MomentValues:
 
 @dataclass(frozen=True)
 class Moments(Groupable[MomentValues, MomentValues]):
+    """The count, mean, variance and extremes of the values that are not missing.
+
+    Its value has `count`, `mean`, `variance(ddof=0)`, `minimum` and `maximum`. Each is an
+    array with one entry for each group of rows, so for a whole column take `[0]`.
+
+    Parameters
+    ----------
+    column : Expr
+        What to measure, such as `field.expr`.
+
+    Examples
+    --------
+    >>> from prepspark.extend import Moments, Step
+    >>> class Show(Step):
+    ...     def learn(self, fields, table, ask):
+    ...         [value] = ask([Moments(fields[0].expr)])
+    ...         print(value.mean[0], value.variance()[0])
+    ...         return super().learn([], table, ask)
+    >>> model = Show().fit(pd.DataFrame({"x": [1, 3, None]}))
+    2.0 1.0
+    """
+
     label = "moments"
+    reads_numbers = True
 
     def summarise(self, chunk: Chunk, groups: Groups, budget: Budget) -> MomentValues:
         values, groups = groups.present(chunk, self.column)

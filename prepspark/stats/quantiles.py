@@ -6,6 +6,8 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
+from typing import Literal
+
 import numpy as np
 import pyarrow as pa
 
@@ -46,11 +48,48 @@ class QuantileValues(PerGroup):
 
 @dataclass(frozen=True)
 class Quantiles(Groupable[Sketch, QuantileValues]):
-    levels: tuple[float, ...]
-    method: str = "linear"  # or "averaged_inverted_cdf"
+    """Exact quantiles of the values that are not missing.
+
+    Its value has `quantiles`, with a row for each group of rows and a column for each level.
+    For a whole column, take `quantiles[0]`.
+
+    Parameters
+    ----------
+    column : Expr
+        What to measure, such as `field.expr`.
+    levels : list of float
+        From 0 to 1.
+    method : {"linear", "averaged_inverted_cdf"}, default "linear"
+        As in `numpy.quantile`.
+    relative_error : float, optional
+        Accept an answer that is off by this share of the rows, which can save a pass.
+    most_passes : int, default 100
+        After so many, the best answer so far must do.
+
+    Examples
+    --------
+    >>> from prepspark.extend import Quantiles, Step
+    >>> class Show(Step):
+    ...     def learn(self, fields, table, ask):
+    ...         [value] = ask([Quantiles(fields[0].expr, [0.25, 0.5])])
+    ...         print(value.quantiles[0])
+    ...         return super().learn([], table, ask)
+    >>> model = Show().fit(pd.DataFrame({"x": [1, 2, 9]}))
+    [1.5 2. ]
+    """
+
+    levels: Sequence[float]
+    method: Literal["linear", "averaged_inverted_cdf"] = "linear"
     relative_error: float | None = None
-    most_passes: int = 100  # after which the bracket's upper end must do
+    most_passes: int = 100
     label = "quantiles"
+    reads_numbers = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        object.__setattr__(self, "levels", tuple(map(float, self.levels)))
+        if not all(0 <= level <= 1 for level in self.levels):
+            raise PrepError(f"a quantile's level is from 0 to 1, unlike one of {self.levels}.")
 
     def summarise(self, chunk: Chunk, groups: Groups, budget: Budget) -> Sketch:
         values, groups = groups.present(chunk, self.column)

@@ -28,12 +28,16 @@ from prepspark.steps.learned import SPREAD, Learned, Values
 
 @dataclass(frozen=True, repr=False)
 class ByGroup(ColumnStep):
-    by: Any = option(None, as_names)
+    by: str | Sequence[str] | None = option(None, as_names)
+
+    @property
+    def _by(self) -> tuple[str, ...]:
+        return () if self.by is None else as_names(self.by)
 
     def _needs(self, field: Field, grouped: bool) -> Statistic:
         raise NotImplementedError
 
-    def _measure(self, seen: Any) -> dict[str, Any]:
+    def _measure(self, stats: Any) -> dict[str, Any]:
         """The named values to learn, each an array with an entry for each group."""
         raise NotImplementedError
 
@@ -42,7 +46,7 @@ class ByGroup(ColumnStep):
         return False
 
     def select(self, table: Table) -> list[Field]:
-        groups = table.get(self.by or ())
+        groups = table.get(self._by)
         require_kinds(groups, types.CATEGORIES)
         for field in groups:
             if field.role == TARGET:
@@ -58,28 +62,28 @@ class ByGroup(ColumnStep):
         wanted = [self._needs(field, grouped=False) for field in fields]
         if self.by:
             per_group: Any = tuple(self._needs(field, grouped=True) for field in fields)
-            wanted.append(Grouped(GroupKey([f.expr for f in table.get(self.by)]), per_group))
-        seen = ask(wanted)
-        require_values(fields, seen[: len(fields)])
+            wanted.append(Grouped(GroupKey([f.expr for f in table.get(self._by)]), per_group))
+        stats = ask(wanted)
+        require_values(fields, stats[: len(fields)])
         columns = {
             field.name: {name: _first(values) for name, values in self._measure(overall).items()}
-            for field, overall in zip(fields, seen, strict=False)
+            for field, overall in zip(fields, stats, strict=False)
         }
-        for field, overall in zip(fields, seen, strict=False):
+        for field, overall in zip(fields, stats, strict=False):
             columns[field.name][SPREAD] = _spread(field, overall)
         if not self.by:
             return Learned(columns)
-        if seen[-1].too_many:
+        if stats[-1].too_many:
             raise PrepError(
-                f"{listed(self.by)} make more than {MOST_KEYS:,} groups. Group by fewer or "
+                f"{listed(self._by)} make more than {MOST_KEYS:,} groups. Group by fewer or "
                 "coarser columns."
             )
-        for values, part in zip(columns.values(), seen[-1].parts, strict=True):
+        for values, part in zip(columns.values(), stats[-1].parts, strict=True):
             values["groups"] = {
                 name: self._for_groups(name, measured, part.count == 0)
                 for name, measured in self._measure(part).items()
             }
-        return Learned(columns, {"groups": seen[-1].keys})
+        return Learned(columns, {"groups": stats[-1].keys})
 
     def _for_groups(self, name: str, values: Any, empty: np.ndarray) -> pa.Array:
         if isinstance(values, pa.Array):
@@ -92,7 +96,7 @@ class ByGroup(ColumnStep):
 
     def _pending(self, value: Expr, table: Table) -> Pending:
         """Stands for what the step will make of a value, and of a lookup of its group."""
-        key = GroupKey([field.expr for field in table.get(self.by)])
+        key = GroupKey([field.expr for field in table.get(self._by)])
         return Pending(value, value.type, Position(key, pa.array([], types.STRING)))
 
     @staticmethod
@@ -107,10 +111,10 @@ def of_groups(values: Values, name: str) -> pa.Array | None:
     return values.get("groups", {}).get(name)
 
 
-def _spread(field: Field, seen: Any) -> float:
-    if isinstance(seen, MomentValues):
-        return float(np.sqrt(seen.variance()[0]))
-    spread = float(np.ptp(seen.quantiles)) if isinstance(seen, QuantileValues) else 0.0
+def _spread(field: Field, stats: Any) -> float:
+    if isinstance(stats, MomentValues):
+        return float(np.sqrt(stats.variance()[0]))
+    spread = float(np.ptp(stats.quantiles)) if isinstance(stats, QuantileValues) else 0.0
     # A median alone has none. It is exact unless an earlier step has scaled the column, to about 1.
     return spread or float(bool(field.steps))
 

@@ -55,7 +55,20 @@ class FittedStep:
         return Learned(columns, self.learned.shared)
 
     def summary(self) -> pd.DataFrame:
-        """What the step learned, indexed by input column. With `by`, the overall values."""
+        """What the step learned. With `by`, the overall values.
+
+        Returns
+        -------
+        pandas.DataFrame
+            Indexed by input column.
+
+        Examples
+        --------
+        >>> df = pd.DataFrame({"x": [0, 5, 10], "s": ["a", "b", "a"]})
+        >>> model = prep.Pipeline([prep.MinMaxScaler(), prep.OneHotEncoder()]).fit(df)
+        >>> model.steps[0].summary().loc["x"].to_dict()
+        {'data_min': 0.0, 'data_max': 10.0, 'data_range': 10.0}
+        """
         import pandas as pd
 
         rows = [self.step.summarise(values) for values in self.learned.columns.values()]
@@ -63,9 +76,24 @@ class FittedStep:
         return pd.DataFrame(rows, index, list(self.step.summary_columns))
 
     def groups(self, column: str) -> pd.DataFrame:
-        """What a step with `by` learned of one column, indexed by the groups' values as text.
+        """What a step with `by` learned of one column.
 
-        A null is where the group takes the overall value.
+        Parameters
+        ----------
+        column : str
+            One of the columns that the step works on.
+
+        Returns
+        -------
+        pandas.DataFrame
+            Indexed by the groups' values as text. A null is where a group takes the overall
+            value.
+
+        Examples
+        --------
+        >>> df = pd.DataFrame({"x": [0, 5, 10], "s": ["a", "b", "a"]})
+        >>> prep.Imputer(by="s").fit(df).steps[0].groups("x")["fill"].to_dict()
+        {'a': 5.0, 'b': 5.0}
         """
         import pandas as pd
 

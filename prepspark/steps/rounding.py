@@ -15,10 +15,10 @@ _EPSILON = np.finfo(float).eps
 _MOST_ROUNDINGS = 10_000
 
 
-def deviation(seen: MomentValues, ddof: int = 0) -> np.ndarray:
+def deviation(stats: MomentValues, ddof: int = 0) -> np.ndarray:
     """The standard deviation, or 0 where it is within rounding, as scikit-learn judges that."""
-    error = np.minimum(seen.count, _MOST_ROUNDINGS) * _EPSILON * np.abs(seen.mean)
-    return np.where(np.sqrt(seen.variance()) <= error, 0.0, np.sqrt(seen.variance(ddof)))
+    error = np.minimum(stats.count, _MOST_ROUNDINGS) * _EPSILON * np.abs(stats.mean)
+    return np.where(np.sqrt(stats.variance()) <= error, 0.0, np.sqrt(stats.variance(ddof)))
 
 
 def distance(low: Any, high: Any) -> np.ndarray:

@@ -46,6 +46,7 @@ def cluster():
         "pyarrow==14.*",
         "numpy<2",
         "PyYAML",
+        "sqlglot",
         "voluptuous",
     )
     tools = ("chispa", "hypothesis", "jinja2", "matplotlib", "psutil", "pytest", "scikit-learn")

@@ -32,19 +32,22 @@ def busy_executors(process_id):
         return []
 
 
-def test_the_zip_on_a_cluster_that_loses_an_executor(cluster, tmp_path):
+def test_the_zip_and_a_plugin_on_a_cluster_that_loses_an_executor(cluster, tmp_path, monkeypatch):
     rng = np.random.default_rng(0)
     table = pa.table({"x": rng.normal(size=4_000_000), "n": rng.integers(0, 50, 4_000_000)})
     pq.write_table(table, tmp_path / "in.parquet", row_group_size=500_000)
-    steps = [{"robust_scaler": "x"}, {"one_hot_encoder": "n"}]
-    config = {"input": {"path": "in.parquet"}, "steps": steps, "model": "model"}
+    steps = [{"acme.winsorize": "x"}, {"robust_scaler": "x"}, {"one_hot_encoder": "n"}]
+    config = {"plugins": ["winsorize"], "input": {"path": "in.parquet"}, "steps": steps}
+    config["model"] = "model"
     (tmp_path / "elsewhere").mkdir()
+    plugin = tmp_path / "elsewhere" / "winsorize.py"
+    plugin.write_text((ROOT / "docs" / "extending.md").read_text().split("```")[1][len("python") :])
     (tmp_path / "elsewhere" / "job.yaml").write_text(json.dumps(config))
     command = [
         cluster.bin / "spark-submit",
         *CLUSTER,
         "--py-files",
-        ROOT / "dist" / "prepspark.zip",
+        f"{ROOT / 'dist' / 'prepspark.zip'},{plugin}",
     ]
     command += ["--files", "elsewhere/job.yaml", ROOT / "jobs" / "fit.py", "job.yaml"]
 
@@ -57,7 +60,8 @@ def test_the_zip_on_a_cluster_that_loses_an_executor(cluster, tmp_path):
         assert "pass 1" in log.read_text()
         assert "Model" not in log.read_text()
     assert job.returncode == 0, log.read_text()
-    expected = prep.Pipeline([prep.RobustScaler("x"), prep.OneHotEncoder("n")]).fit(table)
+    monkeypatch.syspath_prepend(plugin.parent)
+    expected = prep.Pipeline.from_yaml(plugin.with_name("job.yaml")).fit(table)
     assert json.loads(log.read_text().splitlines()[-1])["fingerprint"] == expected.fingerprint
 
 

@@ -14,7 +14,7 @@ NEEDS_NO_SPARK = ["--ignore", "tests/storage/test_commit.py"]
 
 def test_spark_3_5_with_pandas_1_5_and_pyarrow_14(cluster):
     # The docs show what current pandas prints.
-    skipped = ["--ignore", "tests/test_docs.py", *NEEDS_NO_SPARK]
+    skipped = ["--ignore", "tests/docs", *NEEDS_NO_SPARK]
     output_of(
         cluster.python,
         "-m",

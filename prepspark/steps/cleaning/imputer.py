@@ -1,8 +1,9 @@
 from __future__ import annotations
 
+import typing
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 import pyarrow as pa
@@ -24,6 +25,8 @@ from prepspark.steps.checks import for_columns, require_kinds, typed
 from prepspark.steps.learned import Learned, Values
 from prepspark.steps.registry import register
 
+Strategy = typing.Literal["mean", "median", "most_frequent", "constant"]
+
 
 def _scalar(value: Any) -> Any:
     if isinstance(value, (list, tuple, set)):
@@ -34,9 +37,35 @@ def _scalar(value: Any) -> Any:
 @register("imputer")
 @dataclass(frozen=True, repr=False)
 class Imputer(ByGroup):
-    """Fill missing values with the column's mean, median or commonest value, or a constant."""
+    """Fill missing values with the column's mean, median or commonest value, or a constant.
 
-    strategy: str = option("mean", one_of("mean", "median", "most_frequent", "constant"))
+    Parameters
+    ----------
+    columns : str, list of str or Selector, optional
+        By default, `numeric()`, or every plain feature for "most_frequent".
+    strategy : {"mean", "median", "most_frequent", "constant"}, default "mean"
+        What to fill with. Of equally common values, the smallest is taken.
+    fill_value : value or dict, optional
+        For "constant": one value, or one for each column. By default 0, or "missing_value"
+        for text.
+    add_indicator : bool, default False
+        Add `<column>_missing` for each column that had a missing value at fit.
+    by : str or list of str, optional
+        Learn for each group of these columns. A group that is new gets the overall values.
+    relative_error : float, optional
+        Accept quantiles that are off by this share of the rows, which can save a pass. By
+        default they are exact.
+    suffix : str, optional
+        Keep each column, and add the result as `<column><suffix>`.
+
+    Examples
+    --------
+    >>> df = pd.DataFrame({"x": [1, 2, 9, None]})
+    >>> prep.Imputer(strategy="median").fit_transform(df)["x"].tolist()
+    [1.0, 2.0, 9.0, 2.0]
+    """
+
+    strategy: Strategy = option("mean", one_of(*get_args(Strategy)))
     fill_value: Any = option(None, per_column(_scalar))
     add_indicator: bool = option(False, boolean)
     relative_error: float | None = option(None, real(0, 1))
@@ -62,12 +91,12 @@ class Imputer(ByGroup):
             return Quantiles(ops.number(field.expr), (0.5,), relative_error=self.relative_error)
         return Moments(ops.number(field.expr))
 
-    def _measure(self, seen: Any) -> dict[str, Any]:
-        if isinstance(seen, CountValues):
-            return {"fill": seen.values.take(seen.commonest(1))}
+    def _measure(self, stats: Any) -> dict[str, Any]:
+        if isinstance(stats, CountValues):
+            return {"fill": stats.values.take(stats.commonest(1))}
         if self.strategy == "most_frequent":
-            return {"fill": seen.mode}
-        return {"fill": seen.mean if self.strategy == "mean" else seen.quantiles[:, 0]}
+            return {"fill": stats.mode}
+        return {"fill": stats.mean if self.strategy == "mean" else stats.quantiles[:, 0]}
 
     def learn(self, fields: Sequence[Field], table: Table, ask: Ask) -> Learned:
         if self.strategy in ("mean", "median"):
@@ -75,8 +104,8 @@ class Imputer(ByGroup):
         marked = [field for field in fields if self.add_indicator and field.role != TARGET]
         shares = [Moments(ops.number(_indicator(field))) for field in marked]
         fills = self._constants if self.strategy == "constant" else super().learn
-        learned, seen = NotYet.together(lambda: fills(fields, table, ask), lambda: ask(shares))
-        for field, missing in zip(marked, seen, strict=True):
+        learned, stats = NotYet.together(lambda: fills(fields, table, ask), lambda: ask(shares))
+        for field, missing in zip(marked, stats, strict=True):
             learned.columns[field.name]["indicator"] = bool(missing.maximum[0])
         return learned
 
@@ -90,7 +119,7 @@ class Imputer(ByGroup):
         return Learned(columns)
 
     def apply(self, table: Table, learned: Learned) -> Table:
-        position = self._position([field.expr for field in table.get(self.by or ())], learned)
+        position = self._position([field.expr for field in table.get(self._by)], learned)
         outputs = {}
         for field in table.get(learned.columns):
             if field.role == TARGET and not table.training:

@@ -30,7 +30,19 @@ class _Projection(Step):
 @register("select")
 @dataclass(frozen=True, repr=False)
 class Select(_Projection):
-    """Keep only these features, with the target, the ids and the `keep` columns."""
+    """Keep only these features, with the target, the ids and the `keep` columns.
+
+    Parameters
+    ----------
+    columns : str, list of str or Selector
+        The features to keep. They stay in the table's order.
+
+    Examples
+    --------
+    >>> df = pd.DataFrame({"a": [1], "b": [2]})
+    >>> prep.Select("b").fit(df).feature_names
+    ['b']
+    """
 
     def apply(self, table: Table, learned: Learned) -> Table:
         others = (f.name for f in fields_of(table.features) if f.name not in learned.columns)
@@ -40,7 +52,19 @@ class Select(_Projection):
 @register("drop")
 @dataclass(frozen=True, repr=False)
 class Drop(_Projection):
-    """Remove these columns."""
+    """Remove these columns.
+
+    Parameters
+    ----------
+    columns : str, list of str or Selector
+        The columns to remove.
+
+    Examples
+    --------
+    >>> df = pd.DataFrame({"a": [1], "b": [2]})
+    >>> prep.Drop("b").fit(df).feature_names
+    ['a']
+    """
 
     def apply(self, table: Table, learned: Learned) -> Table:
         return table.without(dict.fromkeys(learned.columns, "Drop: named"))
@@ -49,7 +73,19 @@ class Drop(_Projection):
 @register("clean_names")
 @dataclass(frozen=True, repr=False)
 class CleanNames(Step):
-    """Make names lower case, unique, and legal in Delta and Hive: a to z, digits and _."""
+    """Make names lower case, unique, and legal in Delta and Hive: a to z, digits and _.
+
+    Parameters
+    ----------
+    columns : str, list of str or Selector, optional
+        By default, every column.
+
+    Examples
+    --------
+    >>> df = pd.DataFrame({"Hours/week": [1], "Café <=5": [2]})
+    >>> prep.CleanNames().fit(df).feature_names
+    ['hours_week', 'cafe_le_5']
+    """
 
     accepts = types.ANYTHING
     summary_columns = ("name",)

@@ -6,6 +6,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Literal, get_args
 
 from prepspark.columns.table import FEATURE, TARGET, Field, Table
 from prepspark.errors import PrepError
@@ -21,11 +22,27 @@ from prepspark.steps.learned import SPREAD, Learned, Values
 from prepspark.steps.registry import register
 from prepspark.steps.rounding import deviation, distance
 
+Method = Literal["zscore", "iqr"]
+
+Action = Literal["drop", "clip", "null"]
+
 
 @register("drop_missing")
 @dataclass(frozen=True, repr=False)
 class DropMissing(Step):
-    """Drop the training rows that lack a value. By default it looks at features and the target."""
+    """Drop the training rows that lack a value. New rows are never dropped.
+
+    Parameters
+    ----------
+    columns : str, list of str or Selector, optional
+        By default, the features and the target.
+
+    Examples
+    --------
+    >>> df = pd.DataFrame({"x": [1, None, 3]})
+    >>> prep.DropMissing().fit_transform(df)["x"].tolist()
+    [1.0, 3.0]
+    """
 
     accepts = types.ANYTHING
     keeps_units = True
@@ -45,13 +62,33 @@ class DropMissing(Step):
 class OutlierFilter(ColumnStep):
     """Drop the training rows with a value far from the rest, or clip such values or null them.
 
-    The bounds are `threshold` standard deviations from the mean (default 3), or with
-    `method="iqr"`, `threshold` interquartile ranges outside the quartiles (default 1.5).
+    Parameters
+    ----------
+    columns : str, list of str or Selector, optional
+        By default, `numeric()`.
+    method : {"zscore", "iqr"}, default "zscore"
+        Measure in standard deviations from the mean, or in interquartile ranges outside the
+        quartiles.
+    threshold : float, optional
+        How far is too far: 3 by default, or 1.5 for "iqr".
+    action : {"drop", "clip", "null"}, default "drop"
+        "drop" acts on training rows only, and the others on all rows.
+    relative_error : float, optional
+        Accept quantiles that are off by this share of the rows, which can save a pass. By
+        default they are exact.
+    suffix : str, optional
+        Keep each column, and add the result as `<column><suffix>`.
+
+    Examples
+    --------
+    >>> df = pd.DataFrame({"x": [1, 2, 3, 4, 99]})
+    >>> prep.OutlierFilter(method="iqr", action="clip").fit_transform(df)["x"].tolist()
+    [1.0, 2.0, 3.0, 4.0, 7.0]
     """
 
-    method: str = option("zscore", one_of("zscore", "iqr"))
+    method: Method = option("zscore", one_of(*get_args(Method)))
     threshold: float | None = option(None, real(0))
-    action: str = option("drop", lambda value: one_of("drop", "clip", "null")(value or "null"))
+    action: Action = option("drop", lambda value: one_of(*get_args(Action))(value or "null"))
     relative_error: float | None = option(None, real(0, 1))
 
     summary_columns = ("lower", "upper")
@@ -65,11 +102,11 @@ class OutlierFilter(ColumnStep):
         values = [ops.number(field.expr) for field in fields]
         by_quartiles = self.method == "iqr"
         quartiles = partial(Quantiles, levels=(0.25, 0.75), relative_error=self.relative_error)
-        seen = ask([quartiles(x) if by_quartiles else Moments(x) for x in values])
-        require_values(fields, seen)
+        stats = ask([quartiles(x) if by_quartiles else Moments(x) for x in values])
+        require_values(fields, stats)
         threshold = (1.5 if by_quartiles else 3) if self.threshold is None else self.threshold
         columns = {}
-        for field, each in zip(fields, seen, strict=True):
+        for field, each in zip(fields, stats, strict=True):
             low, high = each.quantiles[0] if by_quartiles else (each.mean[0], each.mean[0])
             spread = float(distance(low, high) if by_quartiles else deviation(each)[0])
             reach = threshold * spread if spread else math.inf

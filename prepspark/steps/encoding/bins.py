@@ -2,7 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal, get_args
 
 import numpy as np
 import pyarrow as pa
@@ -19,18 +19,45 @@ from prepspark.steps.checks import for_columns, require_values
 from prepspark.steps.learned import SPREAD, Learned, Values
 from prepspark.steps.registry import register
 
+Strategy = Literal["quantile", "uniform"]
+
 
 @register("k_bins_discretizer")
 @dataclass(frozen=True, repr=False)
 class KBinsDiscretizer(ColumnStep):
-    """Replace each number with the number of its bin. The end bins take what lies beyond them.
+    """Replace each number with the number of its bin.
 
-    A bin holds its lower edge. `edges` includes the two ends; equal learned edges are merged.
+    A bin holds its lower edge, and the end bins take what lies beyond them. Equal learned
+    edges are merged, with a warning.
+
+    Parameters
+    ----------
+    columns : str, list of str or Selector, optional
+        By default, `numeric()`.
+    n_bins : int, default 5
+        How many bins to learn.
+    strategy : {"quantile", "uniform"}, default "quantile"
+        Bins with equal numbers of rows, or of equal width.
+    edges : list of float or dict, optional
+        Edges to use instead, the two ends included: for all the columns, or for each.
+    relative_error : float, optional
+        Accept quantiles that are off by this share of the rows, which can save a pass. By
+        default they are exact.
+    suffix : str, optional
+        Keep each column, and add the result as `<column><suffix>`.
+
+    Examples
+    --------
+    >>> df = pd.DataFrame({"x": [1, 2, 3, 99]})
+    >>> prep.KBinsDiscretizer(n_bins=2).fit_transform(df)["x"].tolist()
+    [0, 0, 1, 1]
     """
 
     n_bins: int = option(5, integer(2, 1_000))
-    strategy: str = option("quantile", one_of("quantile", "uniform"))
-    edges: Any = option(None, per_column(ascending(real())))
+    strategy: Strategy = option("quantile", one_of(*get_args(Strategy)))
+    edges: Sequence[float] | Mapping[str, Sequence[float]] | None = option(
+        None, per_column(ascending(real()))
+    )
     relative_error: float | None = option(None, real(0, 1))
 
     summary_columns = ("edges",)
@@ -40,9 +67,9 @@ class KBinsDiscretizer(ColumnStep):
         given = for_columns(self.edges, fields, "edges")
         edges = {field.name: each for field, each in zip(fields, given, strict=True)}
         unlisted = [field for field in fields if edges[field.name] is None]
-        seen = ask([self._needs(field) for field in unlisted])
-        require_values(unlisted, seen)
-        edges |= {f.name: self._edges(each) for f, each in zip(unlisted, seen, strict=True)}
+        stats = ask([self._needs(field) for field in unlisted])
+        require_values(unlisted, stats)
+        edges |= {f.name: self._edges(each) for f, each in zip(unlisted, stats, strict=True)}
         columns = {name: {"edges": pa.array(each, "double")} for name, each in edges.items()}
         for field in unlisted:
             columns[field.name][SPREAD] = float(np.ptp(edges[field.name]))
@@ -67,11 +94,11 @@ class KBinsDiscretizer(ColumnStep):
             ops.number(field.expr), levels, "averaged_inverted_cdf", self.relative_error
         )
 
-    def _edges(self, seen: Any) -> np.ndarray:
+    def _edges(self, stats: Any) -> np.ndarray:
         if self.strategy == "uniform":
-            edges = np.unique(np.linspace(seen.minimum[0], seen.maximum[0], self.n_bins + 1))
+            edges = np.unique(np.linspace(stats.minimum[0], stats.maximum[0], self.n_bins + 1))
         else:
-            edges = np.unique(seen.quantiles[0])
+            edges = np.unique(stats.quantiles[0])
         return edges if len(edges) > 1 else np.array([-np.inf, np.inf])
 
     def outputs(self, field: Field, values: Values) -> list[Field]:

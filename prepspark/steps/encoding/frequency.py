@@ -22,23 +22,37 @@ from prepspark.steps.registry import register
 @register("frequency_encoder")
 @dataclass(frozen=True, repr=False)
 class FrequencyEncoder(ColumnStep):
-    """Replace each category with its share of the training rows: 0 if unseen, null if missing."""
+    """Replace each category with its share of the training rows: 0 if unseen, null if missing.
+
+    Parameters
+    ----------
+    columns : str, list of str or Selector, optional
+        By default, `categorical()`.
+    suffix : str, optional
+        Keep each column, and add the result as `<column><suffix>`.
+
+    Examples
+    --------
+    >>> df = pd.DataFrame({"size": ["S", "L", "S", "S"]})
+    >>> prep.FrequencyEncoder().fit_transform(df)["size"].tolist()
+    [0.75, 0.25, 0.75, 0.75]
+    """
 
     default_columns = categorical()
     accepts = types.CATEGORIES
     summary_columns = ("categories", "frequencies")
 
     def learn(self, fields: Sequence[Field], table: Table, ask: Ask) -> Learned:
-        seen = ask([Counts(ops.clean(field.expr)) for field in fields])
-        require_values(fields, seen)
-        require_few_enough(fields, seen)
+        stats = ask([Counts(ops.clean(field.expr)) for field in fields])
+        require_values(fields, stats)
+        require_few_enough(fields, stats)
         return Learned(
             {
                 field.name: {
                     "categories": lookup_keys(field, each.values),
                     "frequencies": pa.array(each.counts / (each.count + each.missing)),
                 }
-                for field, each in zip(fields, seen, strict=True)
+                for field, each in zip(fields, stats, strict=True)
             }
         )
 

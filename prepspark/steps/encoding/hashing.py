@@ -15,7 +15,23 @@ from prepspark.steps.registry import register
 @register("hash_encoder")
 @dataclass(frozen=True, repr=False)
 class HashEncoder(ColumnStep):
-    """Replace each category with the number of its hash bucket. It needs no pass over the data."""
+    """Replace each category with the number of its hash bucket. It needs no pass over the data.
+
+    Parameters
+    ----------
+    columns : str, list of str or Selector, optional
+        By default, `categorical()`.
+    n_buckets : int, default 2**20
+        How many buckets there are.
+    suffix : str, optional
+        Keep each column, and add the result as `<column><suffix>`.
+
+    Examples
+    --------
+    >>> df = pd.DataFrame({"size": ["S", "L", "S", "S"]})
+    >>> prep.HashEncoder(n_buckets=100).fit_transform(df)["size"].tolist()
+    [43, 53, 43, 43]
+    """
 
     n_buckets: int = option(2**20, integer(1, 2**31))
 

@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Literal, get_args
 
 import numpy as np
 import pyarrow as pa
@@ -15,13 +16,40 @@ from prepspark.steps.encoding.vocabulary import Vocabulary, category_of
 from prepspark.steps.learned import Learned
 from prepspark.steps.registry import register
 
+Order = Literal["sorted", "frequency"]
+
 
 @register("label_encoder")
 @dataclass(frozen=True, repr=False)
 class LabelEncoder(Vocabulary, ColumnStep):
-    """Replace each category with its number: in sorted order, or commonest first."""
+    """Replace each category with its number. It takes features as well as the target.
 
-    order: str = option("sorted", one_of("sorted", "frequency"))
+    Parameters
+    ----------
+    columns : str, list of str or Selector, optional
+        By default, `categorical()`.
+    categories : list, list of lists or dict, optional
+        The categories in order: one list for all the columns, or one for each. By default,
+        the sorted training values.
+    min_frequency : int or float, optional
+        Pool the values that have fewer rows than this, or a smaller share of the rows.
+    max_categories : int, optional
+        Pool the rarest values, to leave this many categories. The pool counts as one.
+    handle_unknown : {"error", "ignore", "infrequent"}, default "error"
+        For a value that was not seen at fit: refuse it, give no category, or pool it.
+    order : {"sorted", "frequency"}, default "sorted"
+        Number the categories in sorted order, or commonest first. The pool comes last.
+    suffix : str, optional
+        Keep each column, and add the result as `<column><suffix>`.
+
+    Examples
+    --------
+    >>> df = pd.DataFrame({"size": ["S", "L", "S", "S"]})
+    >>> prep.LabelEncoder(categories=["S", "M", "L"]).fit_transform(df)["size"].tolist()
+    [0, 2, 0, 0]
+    """
+
+    order: Order = option("sorted", one_of(*get_args(Order)))
 
     def _arranged(self, frequent: CountValues, given: bool) -> pa.Array:
         if self.order == "sorted" or given:

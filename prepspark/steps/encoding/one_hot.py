@@ -1,7 +1,9 @@
 from __future__ import annotations
 
+import typing
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import get_args
 
 import numpy as np
 import pyarrow as pa
@@ -16,13 +18,43 @@ from prepspark.steps.encoding.vocabulary import Vocabulary, category_of
 from prepspark.steps.learned import Learned, Values
 from prepspark.steps.registry import register
 
+Dropped = typing.Literal["first", "if_binary"]
+
 
 @register("one_hot_encoder")
 @dataclass(frozen=True, repr=False)
 class OneHotEncoder(Vocabulary):
-    """Replace a column with one 0 or 1 column for each category, named `<column>_<value>`."""
+    """Replace a column with one 0 or 1 column for each category, named `<column>_<value>`.
 
-    drop: str | None = option(None, one_of("first", "if_binary"))
+    Then come `<column>_missing`, if the training data had a missing value, and
+    `<column>_infrequent`, if there is a pool.
+
+    Parameters
+    ----------
+    columns : str, list of str or Selector, optional
+        By default, `categorical()`.
+    categories : list, list of lists or dict, optional
+        The categories in order: one list for all the columns, or one for each. By default,
+        the sorted training values.
+    min_frequency : int or float, optional
+        Pool the values that have fewer rows than this, or a smaller share of the rows.
+    max_categories : int, optional
+        Pool the rarest values, to leave this many categories. The pool counts as one.
+    handle_unknown : {"error", "ignore", "infrequent"}, default "error"
+        For a value that was not seen at fit: refuse it, give no category, or pool it.
+    drop : {"first", "if_binary"}, optional
+        Leave out the first category's column: always, or only where there are two.
+
+    Examples
+    --------
+    >>> df = pd.DataFrame({"size": ["S", "L"]})
+    >>> prep.OneHotEncoder().fit_transform(df)
+       size_L  size_S
+    0       0       1
+    1       1       0
+    """
+
+    drop: Dropped | None = option(None, one_of(*get_args(Dropped)))
 
     def apply(self, table: Table, learned: Learned) -> Table:
         fields = table.get(learned.columns)
@@ -31,7 +63,11 @@ class OneHotEncoder(Vocabulary):
         )
 
     def _block(self, field: Field, values: Values, table: Table) -> Block:
-        """Codes count the categories; then come the pool, missing, and one that has no column."""
+        """A code for each row, and the code for which each output column is 1.
+
+        The categories have the first codes. The next three stand for the pool, for a missing
+        value, and for a row whose columns are all 0.
+        """
         pool = len(values["categories"])
         missing, nothing = Literal(pool + 1, types.CODE), Literal(pool + 2, types.CODE)
         otherwise: Expr = nothing

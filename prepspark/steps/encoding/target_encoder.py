@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import typing
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -34,11 +35,32 @@ from prepspark.steps.registry import register
 class TargetEncoder(ColumnStep):
     """Replace each category with the target's mean for it, shrunk towards the overall mean.
 
-    A training row gets the mean from the other folds, so its own target does not leak into it.
-    A text target with more than two classes gives one column for each, `<column>_<class>`.
+    A training row gets the mean from the other folds, so its own target does not leak into
+    it. A text target with more than two classes gives one column for each,
+    `<column>_<class>`. The pipeline must name the target and the ids.
+
+    Parameters
+    ----------
+    columns : str, list of str or Selector, optional
+        By default, `categorical()`.
+    smooth : float or "auto", default 20
+        How many rows the overall mean counts for. "auto" follows scikit-learn.
+    cv : int, default 5
+        How many folds there are. A row's fold is a hash of its ids.
+    suffix : str, optional
+        Keep each column, and add the result as `<column><suffix>`.
+
+    Examples
+    --------
+    >>> df = pd.DataFrame({"id": range(4), "size": list("SLSM"), "sold": [1, 0, 1, 0]})
+    >>> pipeline = prep.Pipeline([prep.TargetEncoder(smooth=2)], target="sold", ids="id")
+    >>> pipeline.fit(df).transform_row({"size": "S"})
+    {'size': 0.75}
     """
 
-    smooth: float | str = option(20.0, lambda value: value if value == "auto" else real(0)(value))
+    smooth: float | typing.Literal["auto"] = option(
+        20.0, lambda value: value if value == "auto" else real(0)(value)
+    )
     cv: int = option(5, integer(2, 100))
 
     default_columns = categorical()
@@ -73,15 +95,15 @@ class TargetEncoder(ColumnStep):
             outcome = ops.number(target.expr)
             parts = [Moments(ops.only_where(ops.equal(fold, at), outcome)) for at in range(self.cv)]
             # Two numbers count as 0 and 1. That is linear, so it need not wait for another pass.
-            classes, seen = NotYet.together(
+            classes, stats = NotYet.together(
                 lambda: targets.classes_of(target, ask),
                 lambda: by_category(*parts),
             )
             if classes is not None and len(classes) == 2:
                 low, high = types.cast(classes, types.DOUBLE).to_pylist()
                 origin, unit = low, high - low
-            require_finite([target], [MomentValues.concat(seen[0].parts)])
-            outcomes: Iterable[Any] = ([groups.parts] for groups in seen)
+            require_finite([target], [MomentValues.concat(stats[0].parts)])
+            outcomes: Iterable[Any] = ([groups.parts] for groups in stats)
         else:
             classes = targets.classes_of(target, ask)
             if classes is None:
@@ -95,12 +117,12 @@ class TargetEncoder(ColumnStep):
             cell = ops.total(
                 [ops.number(fold), ops.multiply(Position(target.expr, classes), self.cv)]
             )
-            seen = by_category(GroupCounts(cell))
-            outcomes = (self._class_moments(groups.parts[0], encoded) for groups in seen)
+            stats = by_category(GroupCounts(cell))
+            outcomes = (self._class_moments(groups.parts[0], encoded) for groups in stats)
 
-        require_few_enough(fields, seen)
+        require_few_enough(fields, stats)
         columns = {}
-        for field, groups, of_field in zip(fields, seen, outcomes, strict=True):
+        for field, groups, of_field in zip(fields, stats, outcomes, strict=True):
             outputs: list[Values] = [
                 {"class": label} | self._encodings(folds, origin, unit)
                 for label, folds in zip(labels, of_field, strict=True)
@@ -137,16 +159,16 @@ class TargetEncoder(ColumnStep):
         encodings, priors = [], []
         for held_out in range(self.cv + 1):
             used = folds[:held_out] + folds[held_out + 1 :]
-            seen = MomentValues.concat(used).pooled(
+            stats = MomentValues.concat(used).pooled(
                 Groups(np.tile(np.arange(size), len(used)), size)
             )
-            overall = seen.pooled()
+            overall = stats.pooled()
             if self.smooth == "auto":
-                evidence, doubt = seen.count * overall.variance(), seen.variance()
+                evidence, doubt = stats.count * overall.variance(), stats.variance()
             else:
-                evidence, doubt = seen.count, np.full(size, self.smooth)
+                evidence, doubt = stats.count, np.full(size, self.smooth)
             weight = np.divide(evidence, evidence + doubt, out=np.zeros(size), where=evidence > 0)
-            encoding = weight * seen.mean + (1 - weight) * overall.mean
+            encoding = weight * stats.mean + (1 - weight) * overall.mean
             encodings.append(pa.array((encoding - origin) / unit))
             priors.append(float((overall.mean[0] - origin) / unit))
         spread = float(np.sqrt(overall.variance()[0]) / unit)

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+import typing
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 import pyarrow as pa
@@ -27,6 +28,8 @@ from prepspark.steps.learned import Learned, Values
 
 _UNKNOWN_REMEDY = "Set handle_unknown to 'ignore' or 'infrequent', or fit on data that has it."
 
+HandleUnknown = typing.Literal["error", "ignore", "infrequent"]
+
 
 def _count_or_share(value: Any) -> float:
     number = real(0, strict=True)(value)
@@ -44,8 +47,8 @@ def _categories(value: Any) -> Any:
     return tuple(map(sequence, values)) if is_nested else values
 
 
-def require_few_enough(fields: Sequence[Field], seen: Sequence[Any], remedy: str = "") -> None:
-    if large := [f.name for f, values in zip(fields, seen, strict=True) if values.too_many]:
+def require_few_enough(fields: Sequence[Field], tallies: Sequence[Any], remedy: str = "") -> None:
+    if large := [f.name for f, values in zip(fields, tallies, strict=True) if values.too_many]:
         raise PrepError(
             f"more than {MOST_KEYS:,} categories in {listed(large)}. If it identifies rows, list "
             f"it in `ids`. Otherwise use HashEncoder{remedy}."
@@ -64,10 +67,10 @@ def lookup_keys(field: Field, values: pa.Array) -> pa.Array:
 
 @dataclass(frozen=True, repr=False)
 class Vocabulary(Step):
-    categories: Any = option(None, _categories)
+    categories: Iterable[Any] | Mapping[str, Iterable[Any]] | None = option(None, _categories)
     min_frequency: float | None = option(None, _count_or_share)
     max_categories: int | None = option(None, integer(1))
-    handle_unknown: str = option("error", one_of("error", "ignore", "infrequent"))
+    handle_unknown: HandleUnknown = option("error", one_of(*get_args(HandleUnknown)))
 
     default_columns = categorical()
     accepts = types.CATEGORIES
@@ -85,14 +88,14 @@ class Vocabulary(Step):
 
     def learn(self, fields: Sequence[Field], table: Table, ask: Ask) -> Learned:
         lists = for_columns(self._by_name(fields), fields, "categories")
-        seen = ask([self._counts(f, given) for f, given in zip(fields, lists, strict=True)])
+        tallies = ask([self._counts(f, given) for f, given in zip(fields, lists, strict=True)])
         unlisted = [at for at, given in enumerate(lists) if given is None]
-        require_values([fields[at] for at in unlisted], [seen[at] for at in unlisted])
-        require_few_enough(fields, seen, ", or max_categories with handle_unknown='infrequent'")
+        require_values([fields[at] for at in unlisted], [tallies[at] for at in unlisted])
+        require_few_enough(fields, tallies, ", or max_categories with handle_unknown='infrequent'")
         return Learned(
             {
                 field.name: self._learn_column(field, counts, given)
-                for field, counts, given in zip(fields, seen, lists, strict=True)
+                for field, counts, given in zip(fields, tallies, lists, strict=True)
             }
         )
 
@@ -118,39 +121,43 @@ class Vocabulary(Step):
         top = min(filter(None, tops), default=None)
         return Counts(value, top, max(int(least), 1), "descending" if top else "ascending")
 
-    def _learn_column(self, field: Field, seen: CountValues, given: Any) -> Values:
-        rows = seen.count + seen.missing
+    def _learn_column(self, field: Field, tallies: CountValues, given: Any) -> Values:
+        rows = tallies.count + tallies.missing
         if given is not None:
-            seen = self._as_listed(field, seen, typed(given, field, "categories"))
-        lookup_keys(field, seen.values)
+            tallies = self._as_listed(field, tallies, typed(given, field, "categories"))
+        lookup_keys(field, tallies.values)
         least = self.min_frequency or 0
-        is_frequent = seen.counts >= (least * rows if least < 1 else least)
+        is_frequent = tallies.counts >= (least * rows if least < 1 else least)
         if self.max_categories is not None and is_frequent.sum() >= self.max_categories:
             # Of equally common values the later ones stay, as in scikit-learn.
-            is_frequent[np.argsort(seen.counts, kind="stable")[::-1][self.max_categories - 1 :]] = 0
-        rare = seen.values.filter(pa.array(~is_frequent))
+            is_frequent[
+                np.argsort(tallies.counts, kind="stable")[::-1][self.max_categories - 1 :]
+            ] = 0
+        rare = tallies.values.filter(pa.array(~is_frequent))
         pools_unknown = self.handle_unknown == "infrequent"
         return {
-            "categories": self._arranged(seen.take(np.flatnonzero(is_frequent)), given is not None),
+            "categories": self._arranged(
+                tallies.take(np.flatnonzero(is_frequent)), given is not None
+            ),
             "rare": rare[:0] if pools_unknown else rare,
-            "rare_share": float(seen.counts[~is_frequent].sum() + seen.rest) / rows,
-            "has_rare": bool(len(rare) or seen.rest),
-            "has_missing": seen.missing > 0,
+            "rare_share": float(tallies.counts[~is_frequent].sum() + tallies.rest) / rows,
+            "has_rare": bool(len(rare) or tallies.rest),
+            "has_missing": tallies.missing > 0,
         }
 
-    def _as_listed(self, field: Field, seen: CountValues, categories: pa.Array) -> CountValues:
+    def _as_listed(self, field: Field, tallies: CountValues, categories: pa.Array) -> CountValues:
         if len(categories.unique()) < len(categories) or not len(categories):
             raise PrepError(f"categories for {field.name!r} must be distinct, and at least one.")
-        found = positions(text_array(seen.values), text_array(categories))
+        found = positions(text_array(tallies.values), text_array(categories))
         if found.null_count and self.handle_unknown == "error":
-            unknown = label_array(seen.values.filter(found.is_null())).to_pylist()
+            unknown = label_array(tallies.values.filter(found.is_null())).to_pylist()
             raise PrepError(
                 f"{field.name!r} has {listed(unknown)}, which `categories` does not list. Add to "
                 "it, or set handle_unknown to 'ignore' or 'infrequent'."
             )
         counts = np.zeros(len(categories), np.int64)
-        counts[found.drop_null().to_numpy()] = seen.counts[pc.indices_nonzero(found.is_valid())]
-        return CountValues(categories, counts, seen.missing)
+        counts[found.drop_null().to_numpy()] = tallies.counts[pc.indices_nonzero(found.is_valid())]
+        return CountValues(categories, counts, tallies.missing)
 
     def unseen(self, field: Field, values: Values) -> tuple[Expr, float]:
         known = pa.concat_arrays([values["categories"], values["rare"]])

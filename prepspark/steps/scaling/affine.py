@@ -52,7 +52,7 @@ class Affine(ByGroup):
         return [self.output(field, self._onto_range(scaled))]
 
     def apply(self, table: Table, learned: Learned) -> Table:
-        position = self._position([field.expr for field in table.get(self.by or ())], learned)
+        position = self._position([field.expr for field in table.get(self._by)], learned)
         return table.replacing(
             {
                 field.name: self._scaled(field, *self._terms(learned.columns[field.name], position))
@@ -70,12 +70,12 @@ class Affine(ByGroup):
         names = [name for name in learned.columns if name in columns.open]
         if not names:
             return columns
-        if absent := [name for name in self.by or () if name not in columns.open]:
+        if absent := [name for name in self._by if name not in columns.open]:
             raise PrepError(
                 f"undoing the scaling of {listed(names)} needs the `by` column {listed(absent)}. "
                 "Keep it in the frame, in a form that can be decoded."
             )
-        groups = [columns.open[name] for name in self.by or ()]
+        groups = [columns.open[name] for name in self._by]
         position = self._position([group.expr for group in groups], learned)
         restored = {}
         for name in names:

@@ -1,6 +1,8 @@
 from __future__ import annotations
 
+import typing
 from dataclasses import dataclass
+from typing import get_args
 
 from prepspark.columns.table import Table
 from prepspark.expr import ops
@@ -10,13 +12,32 @@ from prepspark.steps.base import ColumnStep
 from prepspark.steps.learned import Learned
 from prepspark.steps.registry import register
 
+Norm = typing.Literal["l2", "l1", "max"]
+
 
 @register("normalizer")
 @dataclass(frozen=True, repr=False)
 class Normalizer(ColumnStep):
-    """Scale each row to unit norm across `columns`, skipping nulls. A row of zeros stays so."""
+    """Scale each row to unit norm across `columns`, skipping nulls. A row of zeros stays so.
 
-    norm: str = option("l2", one_of("l2", "l1", "max"))
+    Parameters
+    ----------
+    columns : str, list of str or Selector, optional
+        By default, `numeric()`.
+    norm : {"l2", "l1", "max"}, default "l2"
+        How a row's length is measured.
+    suffix : str, optional
+        Keep each column, and add the result as `<column><suffix>`.
+
+    Examples
+    --------
+    >>> df = pd.DataFrame({"a": [3], "b": [4]})
+    >>> prep.Normalizer().fit_transform(df)
+         a    b
+    0  0.6  0.8
+    """
+
+    norm: Norm = option("l2", one_of(*get_args(Norm)))
 
     def apply(self, table: Table, learned: Learned) -> Table:
         fields = table.get(learned.columns)

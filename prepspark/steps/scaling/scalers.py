@@ -22,7 +22,29 @@ from prepspark.steps.scaling.affine import Affine
 @register("standard_scaler")
 @dataclass(frozen=True, repr=False)
 class StandardScaler(Affine):
-    """Centre each column on its mean, then divide by its standard deviation."""
+    """Centre each column on its mean, then divide by its standard deviation.
+
+    Parameters
+    ----------
+    columns : str, list of str or Selector, optional
+        By default, `numeric()`.
+    with_mean : bool, default True
+        Whether to subtract the mean.
+    with_std : bool, default True
+        Whether to divide. A constant column is divided by 1.
+    ddof : int, default 0
+        Taken from the number of rows in the variance. MLlib and pandas use 1.
+    by : str or list of str, optional
+        Learn for each group of these columns. A group that is new gets the overall values.
+    suffix : str, optional
+        Keep each column, and add the result as `<column><suffix>`.
+
+    Examples
+    --------
+    >>> df = pd.DataFrame({"x": [10, 30]})
+    >>> prep.StandardScaler().fit_transform(df)["x"].tolist()
+    [-1.0, 1.0]
+    """
 
     with_mean: bool = option(True, boolean)
     with_std: bool = option(True, boolean)
@@ -34,15 +56,35 @@ class StandardScaler(Affine):
     def _shift(self) -> str | None:
         return "mean" if self.with_mean else None
 
-    def _measure(self, seen: MomentValues) -> dict[str, Any]:
-        scale = deviation(seen, self.ddof) if self.with_std else np.ones_like(seen.mean)
-        return {"mean": seen.mean, "scale": scale}
+    def _measure(self, stats: MomentValues) -> dict[str, Any]:
+        scale = deviation(stats, self.ddof) if self.with_std else np.ones_like(stats.mean)
+        return {"mean": stats.mean, "scale": scale}
 
 
 @register("min_max_scaler")
 @dataclass(frozen=True, repr=False)
 class MinMaxScaler(Affine):
-    """Map each column's training range onto `feature_range`. `clip` holds new values inside it."""
+    """Map each column's training range onto `feature_range`.
+
+    Parameters
+    ----------
+    columns : str, list of str or Selector, optional
+        By default, `numeric()`.
+    feature_range : (float, float), default (0, 1)
+        Where the least and the greatest training values go.
+    clip : bool, default False
+        Hold new values inside that range.
+    by : str or list of str, optional
+        Learn for each group of these columns. A group that is new gets the overall values.
+    suffix : str, optional
+        Keep each column, and add the result as `<column><suffix>`.
+
+    Examples
+    --------
+    >>> df = pd.DataFrame({"x": [10, 15, 30]})
+    >>> prep.MinMaxScaler().fit_transform(df)["x"].tolist()
+    [0.0, 0.25, 1.0]
+    """
 
     feature_range: tuple[float, float] = option((0.0, 1.0), ascending(real(strict=True), 2))
     clip: bool = option(False, boolean)
@@ -54,8 +96,8 @@ class MinMaxScaler(Affine):
     def _shift(self) -> str | None:
         return "data_min"
 
-    def _measure(self, seen: MomentValues) -> dict[str, Any]:
-        low, high = seen.minimum, seen.maximum
+    def _measure(self, stats: MomentValues) -> dict[str, Any]:
+        low, high = stats.minimum, stats.maximum
         return {"data_min": low, "data_max": high, "data_range": distance(low, high)}
 
     def _onto_range(self, scaled: Expr) -> Expr:
@@ -71,19 +113,60 @@ class MinMaxScaler(Affine):
 @register("max_abs_scaler")
 @dataclass(frozen=True, repr=False)
 class MaxAbsScaler(Affine):
-    """Divide each column by its largest absolute value, so that zeros stay zeros."""
+    """Divide each column by its largest absolute value, so that zeros stay zeros.
+
+    Parameters
+    ----------
+    columns : str, list of str or Selector, optional
+        By default, `numeric()`.
+    by : str or list of str, optional
+        Learn for each group of these columns. A group that is new gets the overall values.
+    suffix : str, optional
+        Keep each column, and add the result as `<column><suffix>`.
+
+    Examples
+    --------
+    >>> df = pd.DataFrame({"x": [0, 1, -4]})
+    >>> prep.MaxAbsScaler().fit_transform(df)["x"].tolist()
+    [0.0, 0.25, -1.0]
+    """
 
     _divisor = "max_abs"
     summary_columns = ("max_abs",)
 
-    def _measure(self, seen: MomentValues) -> dict[str, Any]:
-        return {"max_abs": distance(0, np.maximum(np.abs(seen.minimum), np.abs(seen.maximum)))}
+    def _measure(self, stats: MomentValues) -> dict[str, Any]:
+        return {"max_abs": distance(0, np.maximum(np.abs(stats.minimum), np.abs(stats.maximum)))}
 
 
 @register("robust_scaler")
 @dataclass(frozen=True, repr=False)
 class RobustScaler(Affine):
-    """Centre each column on its median, then divide by the distance between two percentiles."""
+    """Centre each column on its median, then divide by the distance between two percentiles.
+
+    Parameters
+    ----------
+    columns : str, list of str or Selector, optional
+        By default, `numeric()`.
+    quantile_range : (float, float), default (25, 75)
+        The two percentiles.
+    with_centering : bool, default True
+        Whether to subtract the median.
+    with_scaling : bool, default True
+        Whether to divide. A distance of 0 divides by 1.
+    by : str or list of str, optional
+        Learn for each group of these columns. A group that is new gets the overall values.
+    relative_error : float, optional
+        Accept quantiles that are off by this share of the rows, which can save a pass. By
+        default they are exact.
+    suffix : str, optional
+        Keep each column, and add the result as `<column><suffix>`.
+
+    Examples
+    --------
+    >>> df = pd.DataFrame({"x": [1, 2, 9]})
+    >>> prep.RobustScaler().fit_transform(df)["x"].tolist()
+    [-0.25, 0.0, 1.75]
+    """
 
     quantile_range: tuple[float, float] = option((25.0, 75.0), ascending(real(0, 100), 2))
     with_centering: bool = option(True, boolean)
@@ -100,8 +183,8 @@ class RobustScaler(Affine):
         levels = (self.quantile_range[0] / 100, 0.5, self.quantile_range[1] / 100)
         return Quantiles(ops.number(field.expr), levels, relative_error=self.relative_error)
 
-    def _measure(self, seen: QuantileValues) -> dict[str, Any]:
-        low, median, high = seen.quantiles.T
+    def _measure(self, stats: QuantileValues) -> dict[str, Any]:
+        low, median, high = stats.quantiles.T
         return {
             "center": median if self.with_centering else np.zeros_like(median),
             "scale": distance(low, high) if self.with_scaling else np.ones_like(median),

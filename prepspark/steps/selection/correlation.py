@@ -38,17 +38,33 @@ def _correlations(
     checked = [*fields, target] if target and target.kind in types.NUMBERS else fields
     # A square matrix costs half as much, so the target joins both sides of one.
     left = tuple(others) if len(others) > 1 else values
-    pairs, *seen = ask(
+    pairs, *stats = ask(
         [CoMoments(left, tuple(others)), *(Moments(ops.number(f.expr)) for f in checked)]
     )
-    require_finite(checked, seen)
-    return pairs.correlation()[: len(fields)], [not each.count[0] for each in seen[: len(fields)]]
+    require_finite(checked, stats)
+    return pairs.correlation()[: len(fields)], [not each.count[0] for each in stats[: len(fields)]]
 
 
 @register("correlation_selector")
 @dataclass(frozen=True, repr=False)
 class CorrelationSelector(Selection):
-    """Keep the features whose abs(r) with the target is above `threshold`, or the best `k`."""
+    """Keep the features that correlate most with the target, by the size of Pearson's r.
+
+    Parameters
+    ----------
+    columns : str, list of str or Selector, optional
+        By default, every feature that is a number or a code.
+    threshold : float, optional
+        Keep those whose abs(r) is above this.
+    k : int, optional
+        Keep at most this many. Give `threshold`, `k` or both.
+
+    Examples
+    --------
+    >>> df = pd.DataFrame({"a": [1, 2, 4], "b": [2, 4, 7], "c": [5, 5, 5], "y": [1, 2, 3]})
+    >>> prep.Pipeline([prep.CorrelationSelector(k=1)], target="y").fit(df).feature_names
+    ['b']
+    """
 
     threshold: float | None = option(None, real(0, 1))
     k: int | None = option(None, integer(1))
@@ -95,9 +111,22 @@ class CorrelationSelector(Selection):
 @register("drop_correlated")
 @dataclass(frozen=True, repr=False)
 class DropCorrelated(Selection):
-    """Of features with abs(r) above `threshold`, keep the one that best follows the target.
+    """Of features that correlate with each other, keep the one that best follows the target.
 
     Without a numeric or two-valued target, keep the first by name.
+
+    Parameters
+    ----------
+    columns : str, list of str or Selector, optional
+        By default, every feature that is a number or a code.
+    threshold : float, default 0.9
+        Two features count as alike if their abs(r) is above this.
+
+    Examples
+    --------
+    >>> df = pd.DataFrame({"a": [1, 2, 4], "b": [2, 4, 7], "c": [5, 5, 5], "y": [1, 2, 3]})
+    >>> prep.Pipeline([prep.DropCorrelated()], target="y").fit(df).feature_names
+    ['b', 'c']
     """
 
     threshold: float = option(0.9, real(0, 1))

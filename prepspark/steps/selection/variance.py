@@ -18,17 +18,31 @@ from prepspark.steps.selection.base import EMPTY, Selection, rounded
 @register("variance_threshold")
 @dataclass(frozen=True, repr=False)
 class VarianceThreshold(Selection):
-    """Keep the features whose variance is above `threshold`."""
+    """Keep the features whose variance is above `threshold`.
+
+    Parameters
+    ----------
+    columns : str, list of str or Selector, optional
+        By default, every feature that is a number or a code.
+    threshold : float, default 0
+        By default, only constant columns are dropped.
+
+    Examples
+    --------
+    >>> df = pd.DataFrame({"a": [1, 2], "b": [5, 5]})
+    >>> prep.VarianceThreshold().fit(df).feature_names
+    ['a']
+    """
 
     threshold: float = option(0.0, real(0))
 
     summary_columns = ("variance", "kept")
 
     def learn(self, fields: Sequence[Field], table: Table, ask: Ask) -> Learned:
-        seen = ask([Moments(ops.number(field.expr)) for field in fields])
-        require_finite(fields, seen)
+        stats = ask([Moments(ops.number(field.expr)) for field in fields])
+        require_finite(fields, stats)
         columns = {}
-        for field, each in zip(fields, seen, strict=True):
+        for field, each in zip(fields, stats, strict=True):
             variance, reason = float(each.variance()[0]), None
             if not each.count[0]:
                 variance, reason = math.nan, EMPTY

@@ -20,6 +20,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 def folder(tmp_path, monkeypatch):
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
     return tmp_path
 
 
@@ -29,6 +30,8 @@ def test_a_page(page, spark, folder):
     for language, code in re.findall(r"```(\w+)\n(.*?)```", text, re.DOTALL):
         if language == "yaml":
             parse_config(code.encode(), page.name)
+        elif module := re.match(r"# (\w+\.py)\n", code):
+            (folder / module[1]).write_text(code)
         elif language == "python":
             exec(code, names)
         elif language == "pycon":
@@ -41,7 +44,7 @@ def test_a_page(page, spark, folder):
 
 
 def test_every_step_has_an_example():
-    text = (ROOT / "docs" / "steps.md").read_text()
+    text = "".join(page.read_text() for page in PAGES)
     assert [name for name in prep.steps.__all__ if f"prep.{name}(" not in text] == []
 
 
