@@ -23,8 +23,8 @@ from prepspark.jobs.config.secrets import Secrets, without_embedded_secrets
 from prepspark.jobs.config.text import split_assignment
 from prepspark.jobs.failures import mendable
 from prepspark.jobs.session import find_config, session_for
-from prepspark.steps.registry import import_plugins
 from prepspark.model import load
+from prepspark.steps.registry import import_plugins
 
 log = logging.getLogger("prepspark")
 

@@ -25,7 +25,9 @@ def split_rows(frame: DataFrame, config: Config) -> tuple[DataFrame, ...]:
     if (split := config.split) is None:
         return (frame,)
     if split.test_where is None:
-        return train_test_split(frame, split.test_size, split.seed, config.ids or None)
+        return train_test_split(
+            frame, split.test_size, split.seed, split.by or config.ids or None, split.stratify
+        )
     with about("split.test_where"):
         condition = _at_one_moment(frame, split.test_where)
         # A row for which the condition is null must land somewhere.

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import html
+import importlib
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -300,8 +302,8 @@ class Model:
             raise pointers.unknown_attribute(self, name)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        # With the steps' classes, so that unpickling imports the modules that register them.
-        return _unpickled, ([type(each.step) for each in self.steps], self.to_files())
+        # A pickle imports what it needs, unlike a saved model, so it names the steps' modules.
+        return _unpickled, ({type(each.step).__module__ for each in self.steps}, self.to_files())
 
     def __repr__(self) -> str:
         return self.explain()
@@ -320,7 +322,10 @@ def from_files(files: Mapping[str, bytes], origin: str = "memory") -> Model:
     return model
 
 
-def _unpickled(classes: list[type], files: Mapping[str, bytes]) -> Model:
+def _unpickled(modules: Iterable[str], files: Mapping[str, bytes]) -> Model:
+    for module in modules:
+        with suppress(ImportError):  # it may have moved, and loading names any step that is unknown
+            importlib.import_module(module)
     return from_files(files)
 
 

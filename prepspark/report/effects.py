@@ -10,8 +10,7 @@ from typing import TYPE_CHECKING, Any
 from prepspark.columns.names import matched
 from prepspark.columns.table import Field, Table
 from prepspark.engines import frame_of
-from prepspark.engines.base import Frame
-from prepspark.engines.base import FrameLike
+from prepspark.engines.base import Frame, FrameLike
 from prepspark.errors import PrepError
 from prepspark.expr.nodes import Column
 from prepspark.fitting.gatherer import Gatherer
@@ -89,7 +88,9 @@ class ScalerComparison:
         return figures.rendered(self.figure(), "png")
 
 
-def compare_scalers(frame: FrameLike, column: str, scalers: Sequence[Step] = ()) -> ScalerComparison:
+def compare_scalers(
+    frame: FrameLike, column: str, scalers: Sequence[Step] = ()
+) -> ScalerComparison:
     """Fit some scalers on one column, to see what each makes of it.
 
     Parameters

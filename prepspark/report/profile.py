@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import html
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from prepspark.columns.table import FEATURE, Table
 from prepspark.engines import frame_of
-from prepspark.engines.base import FrameLike
+from prepspark.engines.base import Frame, FrameLike
 from prepspark.errors import PrepError, suggestion
 from prepspark.expr import types
 from prepspark.fitting.gatherer import Gatherer
@@ -166,7 +166,9 @@ class Profile:
         return f'<iframe srcdoc="{document}" style="width:100%;height:720px;border:0"></iframe>'
 
 
-def profile(frame: FrameLike, target: str | None = None, model: Model | None = None) -> Profile:
+def profile(
+    frame: FrameLike | Frame, target: str | None = None, model: Model | None = None
+) -> Profile:
     """Look a table over, in at most two passes.
 
     Parameters

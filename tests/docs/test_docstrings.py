@@ -47,13 +47,15 @@ def parameters_of(subject):
     return set(inspect.signature(function).parameters) - {"self"}
 
 
-@pytest.mark.parametrize("subject", public_names())
+@pytest.mark.parametrize("subject", list(public_names()))
 def test_a_docstring_has_every_parameter_and_a_true_example(
     subject, request, tmp_path, monkeypatch
 ):
     text = inspect.cleandoc(subject.__doc__)
     parsed = NumpyDocString(text)
-    documented = {name.strip("* ") for each in parsed["Parameters"] for name in each.name.split(",")}
+    documented = {
+        name.strip("* ") for each in parsed["Parameters"] for name in each.name.split(",")
+    }
     assert parsed["Summary"]
     assert documented == parameters_of(subject)
     if inspect.isroutine(subject):

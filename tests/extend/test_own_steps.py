@@ -53,7 +53,9 @@ class Centre(ColumnStep):
 
 
 def test_asking_in_a_loop_shares_one_pass_with_later_steps():
-    model = prep.Pipeline([Centre(), prep.OneHotEncoder()]).fit(TABLE.append_column("s", [[*"xyxy"]]))
+    model = prep.Pipeline([Centre(), prep.OneHotEncoder()]).fit(
+        TABLE.append_column("s", [[*"xyxy"]])
+    )
     assert model.passes == 1
     assert columns(model.transform(TABLE.append_column("s", [[*"xyxy"]])))["a"] == [-2, -1, 3, None]
 
@@ -195,7 +197,9 @@ def test_another_process_imports_only_what_its_user_chose(tmp_path):
     assert "unknown step 'acme.halve'. Import the module 'acme_steps' first" in run(serve)
     explain = "from prepspark.cli import main; main(['explain', 'model', '--plugin', 'acme_steps'])"
     assert "1. Halve()" in run(explain)
-    assert run("print(pickle.load(open('pickled', 'rb')).transform_row({'x': 3}))") == "{'x': 1.5}\n"
+    assert (
+        run("print(pickle.load(open('pickled', 'rb')).transform_row({'x': 3}))") == "{'x': 1.5}\n"
+    )
 
     installed = tmp_path / "acme-1.0.dist-info"
     installed.mkdir()
@@ -246,7 +250,9 @@ class TestCheckStep:
     )
     def test_a_broken_promise_is_named(self, fault, promise):
         broken = type("Broken", (Centre,), {**fault, "__module__": __name__})
-        with pytest.raises(ContractError, match=f"tests.broken: a step {promise}, but 'a' in row 0"):
+        with pytest.raises(
+            ContractError, match=f"tests.broken: a step {promise}, but 'a' in row 0"
+        ):
             check_step(register("tests.broken")(step_class(broken))(), TABLE)
 
     def test_a_table_with_nothing_for_the_step_proves_nothing(self):

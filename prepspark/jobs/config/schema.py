@@ -31,6 +31,8 @@ class Split:
     test_size: float = 0.25
     seed: int = 0
     test_where: str | None = None
+    by: Sequence[str] = ()
+    stratify: str | None = None
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,14 @@ class Config:
     drift: DriftLimits | None = None
     spark: Mapping[str, str] = field(default_factory=dict, repr=False)
     given: Collection[str] = ()  # the keys that the file sets
+
+    def __post_init__(self) -> None:
+        if self.split and self.target in self.split.by:
+            raise voluptuous.Invalid(
+                f"it names the target, so each class would land in one part. For the same share "
+                f"of each class, use `stratify: {self.target}`.",
+                ["split", "by"],
+            )
 
     @property
     def pipeline(self) -> Pipeline:
@@ -175,8 +185,8 @@ def _located(kind: Any) -> Callable[..., Any]:
 
 
 def _split(**given: Any) -> Split:
-    if {"test_where", "test_size"} <= given.keys():
-        raise PrepError("give either test_size or test_where.")
+    if "test_where" in given and (others := given.keys() & {"test_size", "by", "stratify"}):
+        raise PrepError(f"give either {min(others)} or test_where.")
     return Split(**given)
 
 
@@ -209,7 +219,13 @@ _OUTPUT = {
     "mixed_models": boolean,
     "formulas": one_of("refuse", "escape", "keep"),
 }
-_SPLIT = {"test_size": real(0, 1, strict=True), "seed": integer(0, 2**64), "test_where": _filled}
+_SPLIT = {
+    "test_size": real(0, 1, strict=True),
+    "seed": integer(0, 2**64),
+    "test_where": _filled,
+    "by": as_names,
+    "stratify": _filled,
+}
 _DRIFT = {
     "max_psi": real(0),
     "max_unknown_share": real(0, 1),

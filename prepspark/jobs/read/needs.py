@@ -44,6 +44,8 @@ class Needs:
         carried = {*roles.ids, *roles.keep} - {roles.target}
         options = [plain_options(step) for step in config.steps]
         names = {*carried, *filter(None, [roles.target]), *_names_in(options)}
+        if config.split:
+            names |= {*config.split.by, *filter(None, [config.split.stratify])}
         return cls(names, carried.__contains__, partial(_is_left_out, config), _sql_of(config))
 
     @classmethod
