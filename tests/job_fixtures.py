@@ -35,7 +35,9 @@ class Jobs:
     def _call(self, command, config, settings):
         if isinstance(config, dict):
             path = self._folder / "job.yaml"
-            path.write_text(yaml.safe_dump(json.loads(json.dumps(config, default=str))))
+            path.write_text(
+                yaml.safe_dump(json.loads(json.dumps(config, default=str)), sort_keys=False)
+            )
             config = path
         self._capsys.readouterr()
         try:

@@ -12,6 +12,7 @@ from pyspark.sql import SparkSession
 from prepspark import pipeline
 from prepspark.errors import NoRowsError, PrepError
 from prepspark.jobs.config.schema import Config
+from prepspark.jobs.read import derived
 from prepspark.jobs.read.needs import Needs
 from prepspark.jobs.read.reader import Source, read
 from prepspark.jobs.splitting import split_rows
@@ -35,6 +36,9 @@ def _fit(session: SparkSession, config: Config, results: Results) -> Summary:
     steps, parts = config.pipeline, results.parts
     needs = Needs.to_fit(config)
     source = read(session, config.input, needs)
+    roles = {steps.target, *steps.ids, *steps.keep}
+    features = [x for x in source.replaced if x not in roles and not needs.is_unused(x)]
+    derived.refuse_replaced(source.replaced, features, config.input)
     frames = dict(zip(parts, split_rows(source.frame, config), strict=True))
     if results.output:
         results.output.check_names(_lasting_names(config, needs, source.frame.columns))
@@ -47,7 +51,10 @@ def _fit(session: SparkSession, config: Config, results: Results) -> Summary:
         if config.split and not source.frame.isEmpty():
             raise PrepError("`split` leaves no rows to train on. Change it.") from None
         raise
-    model = Model(replace(model.fitted, readings=source.readings))
+    # Only now is it known whether a step made a feature of an id, or of a column that is kept.
+    derived.refuse_replaced(source.replaced, model.fitted.inputs, config.input)
+    derivation = derived.derivation_of(model.fitted, config.input, session)
+    model = Model(replace(model.fitted, readings=source.readings, derivation=derivation))
     summary = Summary(
         passes=source.passes + model.passes, fit_seconds=time.perf_counter() - started
     )

@@ -9,8 +9,9 @@ from pyspark.sql import SparkSession
 from prepspark.engines.base import Frame
 from prepspark.errors import DriftError, PrepError
 from prepspark.jobs.config.schema import Config, DriftLimits
-from prepspark.jobs.read.needs import Needs
+from prepspark.jobs.read import derived
 from prepspark.jobs.read.reader import read
+from prepspark.jobs.session_settings import overridden
 from prepspark.jobs.summary import Summary
 from prepspark.jobs.write.results import Results
 from prepspark.model import Model, drift, from_files
@@ -28,13 +29,17 @@ def run(session: SparkSession, config: Config) -> Summary:
             f"expect_fingerprint is {config.expect_fingerprint}. Use the model that was meant, or "
             "update expect_fingerprint."
         )
-    with Results(session, config, "transform") as results:
+    with (
+        overridden(session, derived.session_settings(config, model.fitted)),
+        Results(session, config, "transform") as results,
+    ):
         results.check()
         return _transform(session, config, model, results)
 
 
 def _transform(session: SparkSession, config: Config, model: Model, results: Results) -> Summary:
-    source = read(session, config.input, Needs.to_transform(config, model.fitted))
+    config, needs = derived.with_recorded(config, model.fitted)
+    source = read(session, config.input, needs)
     if source.frame.isEmpty():
         raise config.input.no_rows()
     if config.drift:

@@ -49,6 +49,8 @@ def bind(
     roots = [*map(expr_of, entries), *filter(None, [table.rows])]
     if lacking := [column.name for column in columns_of(roots) if column.name in absent]:
         hint = suggestion(lacking[0], extras) if extras else "Add it, with nulls if need be."
+        if formula := fitted.derivation.formulas.get(lacking[0]):
+            hint = f"input.derive made it at fit, as {formula!r}. Add it, or use the transform job."
         raise PrepError(f"The model needs the column {listed(lacking)}, which is absent. {hint}")
 
     if unlike := found.keys() - alike:

@@ -48,6 +48,10 @@ def explanation(fitted: Fitted, fingerprint: str) -> str:
         "keep": fitted.keep,
     }
     lines += [f"  {role}: {listed(names)}" for role, names in roles.items() if names]
+    if fitted.time_zone != "UTC":
+        lines.append(f"  time zone: {fitted.time_zone}")
+    formulas = fitted.derivation.formulas
+    lines += [f"  input.derive.{name}: {sql}" for name, sql in formulas.items()]
     lines += [f"  pass {at}: {contents}" for at, contents in enumerate(fitted.passes, 1)]
     for at, step in enumerate(fitted.steps, 1):
         lines += ["", f"{at}. {step.step!r}", *(f"   {line}" for line in learned(step))]

@@ -49,6 +49,8 @@ def fingerprint_of(fitted: Fitted, options: Sequence[Mapping[str, Any]] | None =
         add([key_of(step.step), counted, step.step.identity(step.learned)])
     if fitted.time_zone != "UTC":
         add(fitted.time_zone)
+    if fitted.derivation.formulas:
+        add(fitted.derivation)
     return hasher.hexdigest()[:12]
 
 

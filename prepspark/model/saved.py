@@ -13,7 +13,7 @@ import pyarrow as pa
 from prepspark.errors import PrepError
 from prepspark.expr import types
 from prepspark.model import format_1
-from prepspark.model.state import Fitted, Reading
+from prepspark.model.state import Derivation, Fitted, Reading
 from prepspark.steps.fitted import FittedStep
 from prepspark.steps.learned import Learned
 from prepspark.steps.registry import loaded_step, saved_step
@@ -52,6 +52,7 @@ def to_files(fitted: Fitted, fingerprint: str) -> dict[str, bytes]:
         "ids": fitted.ids,
         "keep": fitted.keep,
         "time_zone": fitted.time_zone,
+        "derivation": fitted.derivation._asdict(),
         "passes": fitted.passes,
         "rows": fitted.rows,
         "steps": [
@@ -129,4 +130,5 @@ def _fitted(manifest: Mapping[str, Any], data: bytes) -> Fitted:
         decode(manifest["baseline"]),
         {name: Reading(**each) for name, each in manifest["readings"].items()},
         manifest["time_zone"],
+        Derivation(**manifest["derivation"]),
     )

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from prepspark.columns.table import Table
-from prepspark.expr.nodes import Column, Expr
+from prepspark.columns.table import Table, expr_of
+from prepspark.expr.nodes import Column, Expr, columns_of
 from prepspark.steps.fitted import FittedStep
 
 
@@ -21,6 +21,13 @@ class Reading(NamedTuple):
     decimal: str | None = None  # the mark, if the data showed one
     date_format: str | None = None  # None for ISO dates
     is_optional: bool = False  # whether some JSON records had no value for it
+
+
+class Derivation(NamedTuple):
+    """The formulas of a job's `input.derive` that features rest on, in order."""
+
+    formulas: Mapping[str, str]
+    time_zone: str | None = None  # the session's, if there is any formula
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +42,7 @@ class Fitted:
     baseline: Mapping[str, Any] = field(default_factory=dict)  # for the drift check
     readings: Mapping[str, Reading] = field(default_factory=dict)
     time_zone: str = "UTC"
+    derivation: Derivation = Derivation({})
 
     def replay(
         self, inputs: Mapping[str, Expr], training: bool, checks_values: bool = True
@@ -62,3 +70,9 @@ class Fitted:
     def output(self) -> Table:
         """The last of `tables`."""
         return self.tables[-1]
+
+    @cached_property
+    def inputs(self) -> dict[str, pa.DataType]:
+        """The input columns that the features are computed from, in the input's order."""
+        read = {column.name for column in columns_of(map(expr_of, self.output.features))}
+        return {name: dtype for name, dtype in self.schema.items() if name in read}

@@ -88,11 +88,11 @@ def test_other_formats_in_and_out(jobs, spark, config, tmp_path, kind):
 
 
 def test_where_derive_types_and_test_where(jobs, config, tmp_path):
-    config["input"] |= {"where": "id > 1", "derive": {"x": "10 / (id - 1)"}, "types": {"id": "int"}}
+    config["input"] |= {"where": "id > 1", "derive": {"z": "10 / (id - 1)"}, "types": {"id": "int"}}
     config["split"] = {"test_where": "nullif(id, 2) = 4"}
     assert jobs.run("fit", config)["rows_read"] == 3
-    assert written(tmp_path / "out" / "train")["x"] == [1, 0]
-    assert written(tmp_path / "out" / "test")["x"] == pytest.approx([-1 / 3])
+    assert written(tmp_path / "out" / "train")["z"] == [1, 0]
+    assert written(tmp_path / "out" / "test")["z"] == pytest.approx([-1 / 3])
     assert pq.read_table(tmp_path / "out" / "test").schema.field("id").type == pa.int32()
 
 

@@ -92,7 +92,7 @@ def test_an_options_key_keeps_its_case(job):
         (["output.options.user=guest", "output.options.password=hunter22"], '"guest"'),
         (["output.options.dbtable=absent_schema.t"], "absent_schema"),
         (["output.vector=features"], "cannot hold a vector"),
-        (["input.derive.s=concat(repeat('x', 70), s)"], "63 bytes"),
+        (["input.derive.t=concat(repeat('x', 70), s)"], "63 bytes"),
         ([f"input={json.dumps(ABSENT_TABLE)}"], "absent_table"),
     ],
 )

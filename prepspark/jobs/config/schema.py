@@ -61,14 +61,6 @@ class Config:
     spark: Mapping[str, str] = field(default_factory=dict, repr=False)
     given: Collection[str] = ()  # the keys that the file sets
 
-    def __post_init__(self) -> None:
-        if self.split and self.target in self.split.by:
-            raise voluptuous.Invalid(
-                f"it names the target, so each class would land in one part. For the same share "
-                f"of each class, use `stratify: {self.target}`.",
-                ["split", "by"],
-            )
-
     @property
     def pipeline(self) -> Pipeline:
         folders = self.output.partition_by if self.output else ()
@@ -262,10 +254,16 @@ def parse_config(data: bytes, origin: str, overrides: Iterable[str] = ()) -> Con
     # Plugins come first, since they register the steps.
     settings = dict(sorted(settings.items(), key=lambda setting: setting[0] != "plugins"))
     try:
-        return _CONFIG(settings)
+        config = _CONFIG(settings)
     except voluptuous.MultipleInvalid as invalid:
         problems = (f"{origin}: {'.'.join(map(str, e.path))}: {e.msg}" for e in invalid.errors[:5])
         raise PrepError("\n".join(problems)) from None
+    if config.split and config.target in config.split.by:
+        raise PrepError(
+            f"{origin}: split.by: it names the target, so each class would land in one part. For "
+            f"the same share of each class, use `stratify: {config.target}`."
+        )
+    return config
 
 
 def load_config(path: str, overrides: Iterable[str] = ()) -> Config:

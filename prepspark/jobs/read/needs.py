@@ -10,12 +10,11 @@ from itertools import takewhile
 from typing import Any
 
 from prepspark.columns.selectors import Names
-from prepspark.columns.table import FEATURE
+from prepspark.columns.table import expr_of
 from prepspark.expr import types
 from prepspark.expr.nodes import columns_of
 from prepspark.jobs.config.schema import Config
 from prepspark.jobs.config.settings import Input
-from prepspark.model.binding import expr_of
 from prepspark.model.state import Fitted, Reading
 from prepspark.steps import Drop, Select
 from prepspark.steps.registry import plain_options
@@ -31,6 +30,7 @@ class Needs:
     types: Mapping[str, str] = field(default_factory=dict)
     readings: Mapping[str, Reading] = field(default_factory=dict)
     features: Collection[str] = ()  # the columns that its features are computed from
+    optional_formulas: Collection[str] = ()  # of `input.derive`: those that no feature rests on
 
     def text_columns(self, settings: Input) -> set[str]:
         """The columns that are text, whatever they hold."""
@@ -52,7 +52,6 @@ class Needs:
     def to_transform(cls, config: Config, fitted: Fitted) -> Needs:
         entries, schema = fitted.output.entries, fitted.schema
         used = {column.name for column in columns_of(map(expr_of, entries))}
-        features = columns_of(expr_of(entry) for entry in entries if entry.role == FEATURE)
         carried, sql = {*fitted.ids, *fitted.keep} - {fitted.target}, _sql_of(config)
         known = {
             name: types.sql_name(dtype)
@@ -67,7 +66,7 @@ class Needs:
             sql,
             known,
             fitted.readings,
-            [column.name for column in features],
+            list(fitted.inputs),
         )
 
     @classmethod

@@ -10,7 +10,7 @@ from functools import reduce
 from types import MappingProxyType
 from typing import NamedTuple
 
-from pyspark.sql import DataFrame, SparkSession, functions
+from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.types import StructType
 
 from prepspark.columns.names import respelled
@@ -29,7 +29,8 @@ from prepspark.jobs.read.casts import (
 )
 from prepspark.jobs.read.columnar import NANOS, ZONED_NANOS, Part, load_parts, needs_parts
 from prepspark.jobs.read.csv_reader import read_csv
-from prepspark.jobs.read.folders import can_evaluate, folder_fields
+from prepspark.jobs.read.derived import filtered_and_derived
+from prepspark.jobs.read.folders import folder_fields
 from prepspark.jobs.read.json_reader import is_plain_json, read_json
 from prepspark.jobs.read.lines import LINE
 from prepspark.jobs.read.needs import Needs
@@ -54,6 +55,7 @@ class Source(NamedTuple):
     passes: int = 0  # how many times the data was read to find its types
     readings: Mapping[str, Reading] = MappingProxyType({})  # of the columns that came as text
     unclear: Mapping[str, UnclearError] = MappingProxyType({})  # why some of those stayed text
+    replaced: Sequence[str] = ()  # the columns to which `derive` gave other values of their kind
 
     def for_passes(self) -> SparkFrame:
         return (ParquetFrame if self.is_bare_parquet else SparkFrame)(self.frame)
@@ -75,9 +77,11 @@ def read(session: SparkSession, settings: Input, needs: Needs = Needs()) -> Sour
             parts, is_bare = _load(session, settings, needs)
             source = Source(parts[0].frame, is_bare)
         frame = _united(parts, settings, needs)
-    frame = _filtered_and_derived(frame, settings)
+    frame, replaced = filtered_and_derived(frame, settings, needs)
     return source._replace(
-        frame=frame, is_bare_parquet=source.is_bare_parquet and frame is source.frame
+        frame=frame,
+        replaced=replaced,
+        is_bare_parquet=source.is_bare_parquet and frame is source.frame,
     )
 
 
@@ -178,16 +182,3 @@ def _from_nanoseconds(name: str, value: str, dtype: str) -> str:
     time = wall_clock(micros) if dtype == "timestamp_ntz" else f"timestamp_micros({micros})"
     shown = f"{dtype}, to the microsecond (as bigint it would keep its nanoseconds)"
     return or_refusal(f"IF({value} % 1000 = 0, {time}, NULL)", value, name, shown)
-
-
-def _filtered_and_derived(frame: DataFrame, settings: Input) -> DataFrame:
-    """`where` goes first if it can, so that it spares `derive` the rows that it would fail on."""
-    where = settings.where
-    if where and can_evaluate(frame.drop(*settings.derive), where):
-        with about("input.where"):
-            frame, where = analysed(frame.where(where)), None
-    for name, sql in settings.derive.items():
-        with about(f"input.derive.{name}"):
-            frame = analysed(frame.withColumn(name, functions.expr(sql)))
-    with about("input.where"):
-        return analysed(frame.where(where)) if where else frame
