@@ -82,7 +82,8 @@ def test_a_refit_leaves_no_test_row_in_train_and_a_failed_one_leaves_all_old(job
     assert (job.ids("train"), job.ids("test")) == (ALL[:60], ALL[60:])
     fingerprint = job.run("fit", *refit, "steps.1=label_encoder")["fingerprint"]
     assert "s" in job.driver.call(remote.read, job.config["output"], "test")
-    assert "unknown category" in job.fail("fit", *refit, SPOILED, "input.where=id > 9")
+    spoiled = SPOILED.replace("derive.s", "derive.t")  # a fit may not replace a feature
+    assert "unknown category" in job.fail("fit", *refit, spoiled, "input.where=id > 9")
     assert (job.ids("train"), job.ids("test")) == (ALL[:60], ALL[60:])
     assert fingerprint in job.driver.call(remote.command, ["explain", job.config["model"]]).out
 
