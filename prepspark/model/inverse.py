@@ -28,33 +28,47 @@ def inverse_outputs(
             raise PrepError(f"The model has no output {output!r}. {suggestion(output, outputs)}")
 
     own = {name: name for name in outputs if name in schema and name not in aliases}
-    restored = {column.origins: (name, column) for name, column in _undone(fitted, schema, own)}
+    restored = _by_origins(_undone(fitted, schema, own))
     # Each round gives every output at most one alias, and the frame's own columns supply `by`.
     waiting = dict(aliases)
     while waiting:
         standing = {output: alias for alias, output in waiting.items()}
-        for name, column in _undone(fitted, schema, own | standing):
-            if set(column.origins) <= set(standing.values()):
-                keeps_name = len(column.origins) == 1
-                restored[column.origins] = (column.origins[0] if keeps_name else name, column)
+        for origins, columns in _by_origins(_undone(fitted, schema, own | standing)).items():
+            if set(origins) <= set(standing.values()):
+                keeps_name = len(origins) == len(columns) == 1
+                restored[origins] = [(origins[0], columns[0][1])] if keeps_name else columns
         waiting = {alias: out for alias, out in waiting.items() if standing[out] != alias}
 
-    if not any(column.inverted for _, column in restored.values()):
+    if not any(column.inverted for columns in restored.values() for _, column in columns):
         raise NothingToInvertError(
-            "Nothing to invert: the frame has no column that a scaler, LabelEncoder or "
-            "OneHotEncoder made last. Say which output a column stands for, as in "
+            "Nothing to invert: the frame has no column that was last made by a step with an "
+            "inverse, such as a scaler. Say which output a column stands for, as in "
             "columns={'prediction': 'income'}."
         )
-    replaced = {origin: each for origins, each in restored.items() for origin in origins}
-    fields = {}  # by first origin, so that one-hot columns collapse into one place
+    replaced = {origin: origins for origins in restored for origin in origins}
+    fields: list[tuple[bool, str, Expr]] = []
+    placed = set()  # what came from several columns stands where the first of them stood
     for name, dtype in schema.items():
-        new_name, column = replaced.get(name, (name, Decoded(Column(name, dtype), (name,))))
-        expr = column.expr if column.inverted else Column(name, dtype)
-        fields[column.origins] = (name in replaced, new_name, expr)
-    changed = pa.array([name for is_new, name, _ in fields.values() if is_new], types.STRING)
-    others = pa.array([name for is_new, name, _ in fields.values() if not is_new], types.STRING)
+        origins = replaced.get(name, (name,))
+        columns = restored.get(origins, [(name, Decoded(Column(name, dtype), origins))])
+        for new_name, column in () if origins in placed else columns:
+            expr = column.expr if column.inverted else Column(name, dtype)
+            fields.append((name in replaced, new_name, expr))
+        placed.add(origins)
+    changed = pa.array([name for is_new, name, _ in fields if is_new], types.STRING)
+    others = pa.array([name for is_new, name, _ in fields if not is_new], types.STRING)
     names = iter(distinct(changed, [others]).to_pylist())
-    return [(next(names) if is_new else name, expr) for is_new, name, expr in fields.values()]
+    return [(next(names) if is_new else name, expr) for is_new, name, expr in fields]
+
+
+def _by_origins(
+    columns: list[tuple[str, Decoded]],
+) -> dict[tuple[str, ...], list[tuple[str, Decoded]]]:
+    """The columns that take the place of each set of the frame's. PCA gives several for several."""
+    grouped: dict[tuple[str, ...], list[tuple[str, Decoded]]] = {}
+    for name, column in columns:
+        grouped.setdefault(tuple(dict.fromkeys(column.origins)), []).append((name, column))
+    return grouped
 
 
 def _undone(
