@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import html
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from prepspark import options, pointers
 from prepspark.columns.selectors import as_names
@@ -17,8 +17,8 @@ from prepspark.errors import PrepError
 from prepspark.fitting.gatherer import Gatherer
 from prepspark.fitting.planner import fit_steps
 from prepspark.model import Model
+from prepspark.model.drift.baseline import Baseline
 from prepspark.model.state import Fitted
-from prepspark.stats.base import Ask
 from prepspark.steps.base import Step
 
 
@@ -114,7 +114,14 @@ class Pipeline:
                 name, roles = type(step).__name__, " and ".join(absent)
                 raise PrepError(f"{name} needs {roles}. Set that beside the steps.")
 
-    def fit(self, frame: FrameLike, y: None = None) -> Model:
+    def fit(
+        self,
+        frame: FrameLike,
+        y: None = None,
+        *,
+        baseline: bool = True,
+        drift_by: str | Sequence[str] | None = None,
+    ) -> Model:
         """Learn from a table. Nothing is cached, and no setting is changed.
 
         Parameters
@@ -123,6 +130,11 @@ class Pipeline:
             A Spark, pandas or Arrow table.
         y : None
             Not taken: the target is a column of `frame`.
+        baseline : bool, default True
+            Whether to gather what `Model.drift` needs, in a pass that the steps make anyway.
+        drift_by : str or list of str, optional
+            What tells one batch from another, such as the day. `Model.drift` then allows for what
+            ordinary training batches do. It takes one more pass.
 
         Returns
         -------
@@ -137,7 +149,10 @@ class Pipeline:
         {'x': 0.5}
         """
         pointers.refuse_labels(y)
-        return fit(self, frame)
+        by = () if drift_by is None else as_names(drift_by)
+        if by and not baseline:
+            raise PrepError("drift_by needs a baseline. Leave out baseline=False.")
+        return fit(self, frame, "shared" if baseline else "never", drift_by=by)
 
     def fit_transform(self, frame: FrameT, y: None = None) -> FrameT:
         """Fit, and prepare the same rows as training rows.
@@ -161,7 +176,7 @@ class Pipeline:
         >>> pipeline.fit_transform(df)["x"].tolist()
         [0.0, 0.5, 1.0]
         """
-        return self.fit(frame, y).transform(frame, training=True)
+        return self.fit(frame, y, baseline=False).transform(frame, training=True)
 
     if not TYPE_CHECKING:
 
@@ -182,23 +197,24 @@ class Pipeline:
 def fit(
     pipeline: Pipeline,
     frame: Any,
-    baseline: Callable[[Table, Table, Ask], Mapping[str, Any]] = lambda raw, prepared, ask: {},
+    baseline: Literal["never", "shared", "always"] | Any = "never",
     shortcuts: bool = True,
+    drift_by: Sequence[str] = (),
 ) -> Model:
     """`Pipeline.fit`, with what only jobs and tests need.
 
-    `baseline` shares the first pass. `shortcuts=False` neither fetches ahead nor derives.
+    A baseline shares the first pass. If the steps make none, "always" makes one and "shared" gives
+    none. `shortcuts=False` neither fetches ahead nor derives.
     """
     source = frame_of(frame)
     table = Table.for_fitting(source.schema, pipeline.target, pipeline.ids, pipeline.keep)
     table = replace(table.with_categories(source.categories), time_zone=pipeline.time_zone)
     gatherer = Gatherer(source, derives=shortcuts)
-
-    def measure(prepared: Table) -> Mapping[str, Any]:
-        return baseline(table, prepared, gatherer.asker())
-
-    steps, prepared = fit_steps(pipeline.steps, table, gatherer, shortcuts, measure)
-    measured = gatherer.run(lambda: measure(prepared))
+    drift = Baseline(table, gatherer, drift_by)
+    ask_ahead = (lambda guess: None) if baseline == "never" else drift.ask
+    steps, prepared = fit_steps(pipeline.steps, table, gatherer, shortcuts, ask_ahead)
+    is_wanted = bool(gatherer.passes or drift_by) if baseline == "shared" else baseline != "never"
+    measured = drift.entries(steps, prepared) if is_wanted else {}
     roles = (pipeline.target, pipeline.ids, pipeline.keep)
     passes = tuple(gatherer.passes)
     return Model(

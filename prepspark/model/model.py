@@ -5,7 +5,7 @@ from __future__ import annotations
 import html
 import importlib
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -18,6 +18,8 @@ from prepspark.engines.local import LocalFrame
 from prepspark.errors import PrepError
 from prepspark.model import describe, saved
 from prepspark.model.binding import bind, layout_of, named
+from prepspark.model.drift import Drift, Limits, check
+from prepspark.model.drift.limits import MAX_PSI, MAX_UNKNOWN_SHARE
 from prepspark.model.fingerprint import fingerprint_of
 from prepspark.model.inverse import inverse_outputs
 from prepspark.model.rows import RowTransformer
@@ -226,6 +228,55 @@ class Model:
         """
         source = frame_of(frame)
         return source.project(inverse_outputs(self._fitted, source.schema, columns or {}), None)
+
+    def drift(
+        self,
+        frame: FrameLike,
+        *,
+        max_psi: float = MAX_PSI,
+        max_unknown_share: float = MAX_UNKNOWN_SHARE,
+        limits: Mapping[str, float] | None = None,
+        columns: str | Sequence[str] = (),
+        exclude: str | Sequence[str] = (),
+    ) -> Drift:
+        """Compare a batch with the training data, in one pass.
+
+        Each limit is raised for chance at the batch's size, and for what `drift_by` learned.
+
+        Parameters
+        ----------
+        frame : DataFrame or pyarrow.Table
+            The batch, as `transform` takes it.
+        max_psi : float, default 0.25
+            The population stability index that a column may reach.
+        max_unknown_share : float, default 0.05
+            The share of rows that may have a category that an encoder has not seen.
+        limits : mapping, optional
+            A column's own index, in place of `max_psi` and of what `drift_by` learned.
+        columns : str or list of str, optional
+            The raw columns to check. By default, all that the features come from.
+        exclude : str or list of str, optional
+            Raw columns not to check.
+
+        Returns
+        -------
+        Drift
+            What changed, in words, with `summary`, `details` and `to_html`.
+
+        Examples
+        --------
+        >>> model = prep.StandardScaler().fit(pd.DataFrame({"miles": range(1000)}))
+        >>> model.drift(pd.DataFrame({"miles": np.arange(1000) * 1.609})).drifted
+        ['miles']
+        """
+        chosen = Limits(
+            max_psi=max_psi,
+            max_unknown_share=max_unknown_share,
+            limits=limits,
+            columns=columns,
+            exclude=exclude,
+        )
+        return check(self._fitted, frame, chosen)
 
     def lineage(self) -> pd.DataFrame:
         """Each output's sources and steps, and each dropped column's reason.

@@ -1,1 +1,1 @@
-"""Looking at data: the profile, the drift check and the HTML report."""
+"""Looking at data: the profile and the HTML report."""

@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from importlib.resources import files
-from importlib.util import find_spec
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from prepspark.errors import PrepError
 from prepspark.expr import types
 from prepspark.expr.text import label_of
-from prepspark.model import describe
+from prepspark.model import describe, pages
+from prepspark.model.drift.bins import number_label
 from prepspark.report import figures
 from prepspark.report.effects import Effects
 
@@ -25,23 +23,17 @@ _MOST_ROWS = 500
 
 
 def require_libraries() -> None:
-    if absent := [name for name in ("jinja2", "matplotlib") if find_spec(name) is None]:
-        raise PrepError(
-            f"A report needs {' and '.join(absent)}. Install prepspark's `report` extra."
-        )
+    pages.require_libraries("matplotlib")
 
 
 def render(profile: Profile) -> str:
     require_libraries()
-    import jinja2
-
-    environment = jinja2.Environment(
-        autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
-    )
-    environment.filters |= {"number": _number, "label": _label, "type": types.sql_name}
-    source = (files("prepspark") / "report" / "templates" / "report.html").read_text("utf-8")
     has_map = profile.matrix is not None and len(profile.correlated) > 1
-    return environment.from_string(source).render(
+    return pages.render(
+        "report.html",
+        number=number_label,
+        label=_label,
+        sql_name=types.sql_name,
         profile=profile,
         ids={finding.column for finding in profile.findings if finding.kind == "id"},
         histogram=figures.histogram_drawer(),
@@ -49,10 +41,6 @@ def render(profile: Profile) -> str:
         pairs=_closest_pairs(profile.matrix, profile.correlated) if has_map else [],
         fit=profile.effects and _fit_section(profile.effects),
     )
-
-
-def _number(value: float) -> str:
-    return f"{value:,.0f}" if 1_000 <= abs(value) < 1e15 else f"{value:.4g}"
 
 
 def _label(value: Any) -> str:

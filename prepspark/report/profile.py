@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import html
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -14,7 +13,7 @@ from prepspark.engines.base import Frame, FrameLike
 from prepspark.errors import PrepError, suggestion
 from prepspark.expr import types
 from prepspark.fitting.gatherer import Gatherer
-from prepspark.model import Model
+from prepspark.model import Model, pages
 from prepspark.report import leaks, page
 from prepspark.report.columns import LEVELS, ColumnProfile, finite, profile_of
 from prepspark.report.effects import Effects, effects_of, training_tables
@@ -159,11 +158,7 @@ class Profile:
         return "\n".join(lines + more).rstrip()
 
     def _repr_html_(self) -> str:
-        try:
-            document = html.escape(self.to_html())
-        except PrepError:  # the report's libraries are not installed
-            return f"<pre>{html.escape(repr(self))}</pre>"
-        return f'<iframe srcdoc="{document}" style="width:100%;height:720px;border:0"></iframe>'
+        return pages.in_notebook(self.to_html, self.__repr__)
 
 
 def profile(

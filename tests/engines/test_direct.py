@@ -5,12 +5,10 @@ import pyarrow.parquet as pq
 import pytest
 
 import prepspark as prep
-from prepspark import pipeline
 from prepspark.backends.arrow import BYTES_PER_CHUNK
 from prepspark.engines.spark import direct
 from prepspark.expr.nodes import Column
 from prepspark.expr.types import STRING
-from prepspark.model import drift
 from prepspark.stats.counts import Counts
 from prepspark.stats.scan import Request, Scan
 
@@ -49,4 +47,4 @@ def test_long_text_is_read_a_chunk_at_a_time(tmp_path, distinct):
 def test_a_dropped_column_is_never_read(spark):
     table = spark.range(5).selectExpr("id x", "string(raise_error('was read')) text")
     steps = prep.Pipeline([prep.StandardScaler(), prep.Drop("text")])
-    assert list(pipeline.fit(steps, table, drift.baseline).fitted.baseline) == ["x"]
+    assert list(steps.fit(table).fitted.baseline) == ["x"]

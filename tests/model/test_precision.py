@@ -5,8 +5,6 @@ import pyarrow as pa
 import pytest
 
 import prepspark as prep
-from prepspark import pipeline
-from prepspark.model import drift
 from tests.tables import columns
 
 VALUES = [0.1, 0.7, 1e-5, -2.3, None] * 6
@@ -32,7 +30,7 @@ def table(dtype, values=VALUES):
 
 
 def fit(dtype):
-    return pipeline.fit(prep.Pipeline(STEPS, "y", "id"), table(dtype), drift.baseline)
+    return prep.Pipeline(STEPS, "y", "id").fit(table(dtype))
 
 
 @BOTH_WAYS
@@ -67,7 +65,7 @@ def test_the_inverse_finds_the_group(fitted, served):
 
 @BOTH_WAYS
 def test_the_other_type_is_no_drift(fitted, served):
-    assert set(drift.measure(fit(fitted), table(served)).values()) == {(0, 0)}
+    assert not fit(fitted).drift(table(served)).summary()[["psi", "unknown_share"]].any(axis=None)
 
 
 def test_a_scaler_keeps_all_of_a_doubles_digits():

@@ -1,4 +1,4 @@
-"""The profile, its findings, its page, and the drift measures."""
+"""The profile, its findings and its page."""
 
 import base64
 import re
@@ -10,8 +10,6 @@ import pyarrow as pa
 import pytest
 
 import prepspark as prep
-from prepspark import pipeline
-from prepspark.model import drift
 
 
 def test_the_summary_equals_pandas(engine):
@@ -100,33 +98,10 @@ def test_the_page_of_a_fit_keeps_values_as_text():
     assert not any(list(ElementTree.fromstring(svg).iterfind(".//{*}script")) for svg in images)
 
 
-def test_psi_follows_its_formula():
-    train = pa.table({"s": ["a"] * 50 + ["b"] * 50, "x": np.arange(100.0)})
-    model = pipeline.fit(prep.Pipeline([prep.LabelEncoder()]), train, drift.baseline)
-    batch = pa.table({"s": ["a"] * 7 + ["b", "new", None], "x": np.arange(5.0, 100, 10)})
-    expected, actual = np.array([0.5, 0.5, 1e-4, 1e-4]), np.array([0.7, 0.1, 0.1, 0.1])
-    psi = ((actual - expected) * np.log(actual / expected)).sum()
-    assert drift.measure(model, batch) == {"s": pytest.approx((psi, 0.1)), "x": (0, 0)}
-
-
-def test_random_halves_never_drift(adult):
-    steps = prep.Pipeline([prep.OneHotEncoder()], target="income")
-    for seed in range(10):
-        first, second = prep.train_test_split(adult, 0.5, seed)
-        measured = drift.measure(pipeline.fit(steps, first, drift.baseline), second).values()
-        assert max(max(each) for each in measured) < 0.02
-
-
-@pytest.mark.parametrize("cycle", [1, 2, 10, 32, 100_000])
-def test_the_baseline_of_a_long_table_is_fair_to_cycles_and_counts_the_missing(cycle):
-    rows = np.arange(2**18)
-    table = pa.table({"x": pa.array(rows % cycle, mask=rows >= 0.75 * len(rows))})
-    model = pipeline.fit(prep.Pipeline([prep.StandardScaler()]), table, drift.baseline)
-    assert model.fitted.baseline["x"]["shares"][-1].as_py() == 0.25
-    assert drift.measure(model, table)["x"].psi < 0.005
-
-
 def test_a_fit_tells_each_pass(caplog):
     with caplog.at_level("INFO", "prepspark"):
         prep.Pipeline([prep.OutlierFilter(), prep.MinMaxScaler()]).fit(pa.table({"x": [1, 2]}))
-    assert caplog.messages == [f"fit, pass {at}: moments of 'x'" for at in (1, 2)]
+    assert caplog.messages == [
+        "fit, pass 1: moments of 'x'; drift baseline of 'x'",
+        "fit, pass 2: moments of 'x'",
+    ]

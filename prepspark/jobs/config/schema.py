@@ -14,6 +14,7 @@ from prepspark.columns.selectors import as_names
 from prepspark.errors import PrepError, listed, suggestion
 from prepspark.jobs.config import text
 from prepspark.jobs.config.settings import Input, Output
+from prepspark.model.drift.limits import Limits, limits_by_column
 from prepspark.options import boolean, integer, one_of, real, sequence, time_zone
 from prepspark.pipeline import Pipeline
 from prepspark.steps.base import Step
@@ -36,11 +37,13 @@ class Split:
 
 
 @dataclass(frozen=True)
-class DriftLimits:
-    max_psi: float = 0.25
-    max_unknown_share: float = 0.05
-    columns: Sequence[str] = ()
+class DriftSettings(Limits):
+    by: Sequence[str] | None = None
+    report: str = ""
     action: str = "fail"
+
+
+DriftLimits = DriftSettings
 
 
 @dataclass(frozen=True)
@@ -57,7 +60,7 @@ class Config:
     expect_fingerprint: str | None = None
     output: Output | None = None
     report: str = ""
-    drift: DriftLimits | None = None
+    drift: DriftSettings | None = None
     spark: Mapping[str, str] = field(default_factory=dict, repr=False)
     given: Collection[str] = ()  # the keys that the file sets
 
@@ -65,6 +68,14 @@ class Config:
     def pipeline(self) -> Pipeline:
         folders = self.output.partition_by if self.output else ()
         return Pipeline(self.steps, self.target, self.ids, [*self.keep, *folders], self.time_zone)
+
+    @property
+    def drift_by(self) -> Sequence[str]:
+        """The columns that tell training batches apart. Only a job with a gate pays their pass."""
+        if self.drift is None:
+            return ()
+        folders = self.output.partition_by if self.output else ()
+        return folders if self.drift.by is None else self.drift.by
 
     def require(self, keys: Iterable[str]) -> None:
         if absent := [key for key in keys if key not in self.given]:
@@ -222,6 +233,10 @@ _DRIFT = {
     "max_psi": real(0),
     "max_unknown_share": real(0, 1),
     "columns": as_names,
+    "exclude": as_names,
+    "limits": limits_by_column,
+    "by": as_names,
+    "report": _filled,
     "action": one_of("fail", "warn"),
 }
 _CONFIG = _section(
@@ -239,7 +254,7 @@ _CONFIG = _section(
         "expect_fingerprint": _filled,
         "output": _section(_located(Output), _LOCATION | _OUTPUT),
         "report": _filled,
-        "drift": _section(DriftLimits, _DRIFT),
+        "drift": _section(DriftSettings, _DRIFT),
         "spark": _mapping,
     },
 )

@@ -1,0 +1,194 @@
+"""What a model remembers of its training data, gathered in the passes that its steps make."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from prepspark.backends.arrow import Chunk
+from prepspark.columns.table import Field, Table, expr_of
+from prepspark.expr import ops
+from prepspark.expr.hashes import QuickHash
+from prepspark.expr.lookup import Position
+from prepspark.expr.nodes import Pending, columns_of, walk
+from prepspark.fitting.gatherer import Gatherer
+from prepspark.model.drift.bins import SHARED_BINS, as_encoded, bins_of_buckets
+from prepspark.model.drift.columns import (
+    Encoded,
+    encoded_columns,
+    hashed_columns,
+    private_columns,
+    used_features,
+)
+from prepspark.model.drift.usual import batch_of, usual_drift
+from prepspark.stats.base import NotYet, RowCount, Statistic
+from prepspark.stats.counts import Counts, CountValues
+from prepspark.stats.moments import Moments
+from prepspark.stats.sampled import BUCKETS, SampledBuckets, SampledNumbers
+from prepspark.stats.sketch import Sketch
+from prepspark.steps.fitted import FittedStep
+
+_DECILES = np.arange(1, 10) / 10
+_LEAST_TIED_SHARE = 0.04
+_TOP_VALUES = 20
+_LEAST_ROWS_IN_OWN_BIN = 5
+# Past this many, values are rare enough to spread evenly over the hash buckets.
+_MOST_HASHED = 30_000
+
+Entry = dict[str, Any]
+
+
+class Baseline:
+    """Gathers the baseline of one fit. `Bins` describes an entry of it."""
+
+    def __init__(self, raw: Table, gatherer: Gatherer, by: Sequence[str] = ()) -> None:
+        self._raw, self._gatherer = raw, gatherer
+        self._batch = batch_of(raw, by) if by else None
+        self._asked: dict[str, Statistic] = {}
+
+    def ask(self, prepared: Table) -> list[Any]:
+        """Ask for what the output, or a guess at it, calls for.
+
+        A column keeps the statistic of the first guess, so that a wrong one costs no pass.
+        """
+        # While a step has yet to learn its categories, a `Pending` stands in for its lookup.
+        nodes = walk(map(expr_of, prepared.features))
+        looked_up = set(columns_of(x for x in nodes if isinstance(x, (Position, Pending))))
+        hashed, fields = hashed_columns(prepared), used_features(self._raw, prepared)
+        for field in fields:
+            statistic = _statistic(field, field.name in hashed, field.expr in looked_up)
+            self._asked.setdefault(field.name, statistic)
+        return self._gatherer.asker()([RowCount(), *(self._asked[f.name] for f in fields)])
+
+    def entries(self, steps: Sequence[FittedStep], prepared: Table) -> dict[str, Entry]:
+        """Each raw column's entry, once the steps are fitted."""
+        # The table before each step.
+        tables = list(accumulate(steps[:-1], lambda x, step: step.apply(x), initial=self._raw))
+        encoders = encoded_columns(steps, tables)
+        entries = self._binned(prepared, encoders)
+        if self._batch is not None:
+            usual = usual_drift(entries, encoders, tables, self._batch, self._gatherer)
+            return {name: entry | usual[name] for name, entry in entries.items()}
+        for name, entry in entries.items():
+            entry["usual_unknown"] = max(map(self._chance_of_unknown, encoders[name]), default=0.0)
+        return entries
+
+    def _binned(self, prepared: Table, encoders: Mapping[str, list[Encoded]]) -> dict[str, Entry]:
+        rows, *seen = self._gatherer.run(lambda: self.ask(prepared))
+        private, entries = private_columns(prepared), {}
+        for field, values in zip(used_features(self._raw, prepared), seen, strict=True):
+            is_private = field.name in private
+            if isinstance(values, Sketch):
+                entry, counts = _number_bins(values, is_private)
+            elif isinstance(values, CountValues):
+                entry, counts = _category_bins(field, values, encoders[field.name], is_private)
+            elif isinstance(values, np.ndarray):
+                entry, counts = _bucket_bins(values)
+            else:
+                entry, counts = {}, np.round(values.mean * rows)
+            shares = np.append(counts, max(rows - counts.sum(), 0)) / rows
+            entries[field.name] = entry | {"shares": pa.array(shares)}
+        return entries
+
+    def _chance_of_unknown(self, encoded: Encoded) -> float:
+        """Good and Turing's estimate: a new row is unknown as often as a training row is unique."""
+        if encoded.pooled_share:
+            return 0.0
+        try:
+            [seen] = self._gatherer.asker(encoded.rows)([Counts(ops.clean(encoded.field.expr))])
+        except NotYet:  # the encoder did not count them, and this is not worth a pass
+            return 0.0
+        return float(np.count_nonzero(seen.counts == 1) / (seen.count + seen.missing))
+
+
+def _statistic(field: Field, is_hashed: bool, is_looked_up: bool) -> Statistic:
+    if field.kind in ("date", "timestamp"):
+        return Moments(ops.number(ops.is_present(field.expr)))
+    if is_hashed or (field.kind == "string" and not is_looked_up):
+        return SampledBuckets(ops.clean(field.expr))
+    if field.kind == "number":
+        return SampledNumbers(ops.number(field.expr))
+    return Counts(field.expr, approximate=True)  # free, if an encoder counts them anyway
+
+
+def _number_bins(seen: Sketch, is_private: bool) -> tuple[Entry, np.ndarray]:
+    """Deciles, and a bin of its own for each value that many rows share.
+
+    Without that bin, its rows could all change to anything below it, and no bin would tell.
+    """
+    running = np.cumsum(seen.weights)
+    if not len(running):
+        return {"edges": pa.array([], pa.float64())}, np.zeros(1)
+    ends = seen.values[np.searchsorted(running, _DECILES * running[-1])]
+    tied = seen.values[seen.weights >= max(_LEAST_TIED_SHARE * running[-1], 2)]
+    if is_private:
+        edges, entry = _around(np.append(ends, tied)), {}
+    else:
+        # A bin holds its lower edge, so an edge just above a value keeps its ties below.
+        edges = np.unique([*tied, *np.nextafter([*tied, *ends], np.inf)])
+        entry = {"median": median_of(seen)}
+    below = np.append(0, running)[np.searchsorted(seen.values, edges)]
+    return entry | {"edges": pa.array(edges)}, np.diff(below, prepend=0, append=running[-1])
+
+
+def median_of(seen: Sketch) -> float | None:
+    running = np.cumsum(seen.weights)
+    return float(seen.values[np.searchsorted(running, running[-1] / 2)]) if len(running) else None
+
+
+def _around(values: np.ndarray) -> np.ndarray:
+    """The points of a fixed grid on each side of the values, which therefore name none of them.
+
+    The grid has four points to each doubling, and none is a round number.
+    """
+    with np.errstate(divide="ignore", over="ignore"):
+        steps = np.floor(4 * np.log2(np.abs(values)) + 0.5)
+        return np.unique([np.sign(values) * 2 ** ((steps + side) / 4) for side in (-0.5, 0.5)])
+
+
+def _category_bins(
+    field: Field, seen: CountValues, encoders: Sequence[Encoded], is_private: bool
+) -> tuple[Entry, np.ndarray]:
+    """The commonest categories that the model holds anyway, spelled as its encoder sees them."""
+    own = [x for x in encoders if x.field.sources == (field.name,) and x.field.kind == "string"]
+    if is_private or not (own or field.kind == "boolean"):
+        return _bucket_bins(_hashed(field, seen))
+    entry: Entry = {}
+    if field.kind == "string":
+        encoded = own[0]
+        if encoded.field.expr != field.expr:
+            entry["encoded_as"] = [encoded.step, encoded.field.name]
+            seen = _commonest(seen, _MOST_HASHED)
+            chunk = Chunk({field.expr: seen.values}, len(seen.values))
+            cleaned = chunk.array(as_encoded(field.expr, encoded.field.expr))
+            seen = CountValues.of(cleaned, seen.counts).with_totals_of([seen])
+        seen = _commonest(seen, _TOP_VALUES)
+        unknown = Chunk({encoded.field.expr: seen.values}, len(seen.values)).array(
+            encoded.is_unknown
+        )
+        seen = seen.only(np.flatnonzero(~unknown.to_numpy(zero_copy_only=False)))
+    return entry | {"values": seen.values}, np.append(seen.counts, seen.rest)
+
+
+def _commonest(seen: CountValues, most: int) -> CountValues:
+    return seen.only(seen.commonest(most))
+
+
+def _hashed(field: Field, seen: CountValues) -> np.ndarray:
+    """The rows in each hash bucket."""
+    seen = _commonest(seen, _MOST_HASHED)
+    buckets = Chunk({field.expr: seen.values}, len(seen.values)).array(
+        QuickHash(field.expr, BUCKETS)
+    )
+    return np.bincount(buckets.to_numpy(), seen.counts, BUCKETS) + seen.rest / BUCKETS
+
+
+def _bucket_bins(rows: np.ndarray) -> tuple[Entry, np.ndarray]:
+    top = np.argsort(-rows, kind="stable")[:_TOP_VALUES]
+    common = top[rows[top] >= _LEAST_ROWS_IN_OWN_BIN]
+    counts = np.bincount(bins_of_buckets(common), rows, len(common) + SHARED_BINS)
+    return {"buckets": pa.array(common)}, counts

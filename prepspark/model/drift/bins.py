@@ -1,0 +1,119 @@
+"""The bins of one column: how a batch's rows fall in them, and what each is called."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any, cast
+
+import numpy as np
+import pyarrow as pa
+
+from prepspark.columns.table import Table
+from prepspark.expr import ops, types
+from prepspark.expr.hashes import QuickHash
+from prepspark.expr.lookup import Position, Take
+from prepspark.expr.nodes import Expr, Literal
+from prepspark.expr.text import label_of
+from prepspark.model.precision import differs_in_precision
+from prepspark.stats.sampled import BUCKETS
+
+SHARED_BINS = 8
+MISSING, OTHER = "(missing)", "(other)"
+
+
+@dataclass(frozen=True)
+class Bins:
+    """One column's entry in a model's baseline. The last bin is always for missing values.
+
+    Every entry has `shares`. A number has `edges`, a category `values`, and a column whose values
+    the model does not hold `buckets`. A date has none of them, since it never stays the same.
+    """
+
+    name: str
+    saved: Mapping[str, Any]
+
+    @property
+    def shares(self) -> np.ndarray:
+        return self.saved["shares"].to_numpy()
+
+    def index(self, arrived: Expr, tables: Sequence[Table], fitted: pa.DataType) -> Expr:
+        """Each row's bin, or null. `tables` are the batch's, before each step."""
+        if "edges" in self.saved:
+            return self._number_index(arrived, fitted)
+        value = tables[0].plain[self.name].expr
+        if "buckets" in self.saved:
+            bins = pa.array(bins_of_buckets(self.saved["buckets"].to_numpy()), types.CODE)
+            return Take(cast(Position, QuickHash(value, BUCKETS)), bins)
+        if "values" not in self.saved:
+            return ops.only_where(ops.is_present(value), Literal(0, types.CODE))
+        if "encoded_as" in self.saved:
+            step, name = self.saved["encoded_as"]
+            value = as_encoded(value, tables[step].plain[name].expr)
+        rest = ops.only_where(ops.is_present(value), Literal(len(self.saved["values"]), types.CODE))
+        return ops.coalesce(Position(value, self.saved["values"]), rest)
+
+    def _number_index(self, value: Expr, fitted: pa.DataType) -> Expr:
+        edges = self.saved["edges"].to_numpy()
+        if not differs_in_precision(fitted, value.type):
+            return ops.Bucket(value, edges)
+        with np.errstate(over="ignore"):
+            floats = edges.astype(np.float32).astype(float)
+        moved = np.where(_is_on_value(edges), floats, np.nextafter(floats, np.inf))
+        return ops.Bucket(ops.as_float(value), sorted(moved))
+
+    def labels(self, is_private: bool) -> list[str]:
+        """What each bin holds. A private column's bins are only numbered."""
+        count = len(self.shares) - 1
+        if count == 1:
+            return [OTHER if "values" in self.saved else "(present)", MISSING]
+        if is_private or "buckets" in self.saved:
+            kind = "range" if "edges" in self.saved else "group"
+            return [*(f"({kind} {at + 1})" for at in range(count)), MISSING]
+        if "values" in self.saved:
+            return [*map(label_of, self.saved["values"].to_pylist()), OTHER, MISSING]
+        ends = [None, *self._ends(), None]
+        return [*(_range(low, high) for low, high in pairwise(ends)), MISSING]
+
+    def beyond(self, edge: int, is_upwards: bool) -> str:
+        """What the values on one side of an edge are, in words."""
+        value, is_on_value = self._ends()[edge]
+        sides = ("below", "at least") if is_on_value else ("at most", "above")
+        return f"{sides[is_upwards]} {number_label(value)}"
+
+    def _ends(self) -> list[tuple[float, bool]]:
+        """The training value at each edge, and whether the bin after it holds that value."""
+        edges = self.saved["edges"].to_numpy()
+        is_on_value = _is_on_value(edges)
+        values = np.where(is_on_value, edges, np.nextafter(edges, -np.inf))
+        return list(zip(values.tolist(), is_on_value.tolist(), strict=True))
+
+
+def _is_on_value(edges: np.ndarray) -> np.ndarray:
+    """An edge is just above a training value, or on one that has a bin of its own."""
+    return np.isin(np.nextafter(edges, np.inf), edges)
+
+
+def _range(low: tuple[float, bool] | None, high: tuple[float, bool] | None) -> str:
+    if low and low[1]:
+        return number_label(low[0])
+    parts = [f"above {number_label(low[0])}"] if low else []
+    parts += [f"{'below' if high[1] else 'up to'} {number_label(high[0])}"] if high else []
+    return ", ".join(parts)
+
+
+def number_label(value: float) -> str:
+    return f"{value:,.0f}" if 1_000 <= abs(value) < 1e15 else f"{value + 0.0:.4g}"
+
+
+def as_encoded(raw: Expr, encoded: Expr) -> Expr:
+    """What an encoder sees of a raw value. A missing one stays so, even if a step fills it."""
+    return ops.only_where(ops.is_present(raw), encoded)
+
+
+def bins_of_buckets(common: np.ndarray) -> np.ndarray:
+    """Each hash bucket's bin. The `common` ones have their own, and the others share a few."""
+    bins = len(common) + np.arange(BUCKETS) % SHARED_BINS
+    bins[common] = np.arange(len(common))
+    return bins

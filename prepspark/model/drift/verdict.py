@@ -1,0 +1,173 @@
+"""Whether one column has drifted, and what changed, in words."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from prepspark.errors import listed
+from prepspark.model.drift.bins import Bins, number_label
+from prepspark.model.drift.limits import psi_terms
+
+# A bin that should hold this many rows is empty by chance twice in a billion batches.
+_SURE_ROWS = 20
+_LONGEST_VALUE = 80
+
+
+@dataclass(frozen=True)
+class Unknown:
+    """The rows whose category an encoder has not seen."""
+
+    column: str  # as the encoder knows it, which may be a formula's name
+    share: float = 0.0  # beyond `pooled_share`
+    limit: float = math.inf
+    pooled_share: float = 0.0
+    commonest: Mapping[str, float] = field(default_factory=dict)
+
+
+class Row(NamedTuple):
+    value: str
+    expected: float
+    seen: float
+    unknown: bool
+
+
+@dataclass(frozen=True, eq=False)
+class ColumnDrift:
+    bins: Bins
+    seen: np.ndarray  # the batch's share in each bin
+    rows: int
+    median: float | None
+    limit: float
+    unknown: Unknown
+    is_private: bool
+    is_loosened: bool
+
+    @property
+    def psi(self) -> float:
+        return float(psi_terms(self.bins.shares, self.seen).sum())
+
+    @property
+    def severity(self) -> tuple[bool, float]:
+        """Sorts the columns from the least drifted to the most."""
+        ratios = (self.psi, self.limit), (self.unknown.share, self.unknown.limit)
+        return bool(self.changes), max(value / max(limit, 1e-9) for value, limit in ratios)
+
+    def table(self) -> list[Row]:
+        """The bins that hold any row, and then the commonest unknown values."""
+        shares = zip(self._labels, self.bins.shares.tolist(), self.seen.tolist(), strict=True)
+        rows = [Row(*each, False) for each in shares if max(each[1:]) > 1e-12]
+        # The model does not know how common each pooled value was.
+        expected = math.nan if self.unknown.pooled_share else 0.0
+        return rows + [Row(x, expected, seen, True) for x, seen in self.unknown.commonest.items()]
+
+    @cached_property
+    def _labels(self) -> list[str]:
+        return self.bins.labels(self.is_private)
+
+    @cached_property
+    def changes(self) -> list[str]:
+        """A sentence for each way in which the column has drifted, to follow its name."""
+        changes, renamed = [], self._renamed()
+        # A new name is said once, though it moves the index too.
+        if self.psi > self.limit and not (renamed and self._worst_bin() in renamed):
+            words = ", and ".join(self._moves())
+            changes.append(f"{words} (PSI {self.psi:.3g}, limit {self.limit:.3g})")
+        elif self._has_emptied():
+            changes.append(self._missing())
+        if renamed or self.unknown.share > self.unknown.limit:
+            changes.append(self._unknown_words([self._labels[at] for at in renamed]))
+        return changes
+
+    def _worst_bin(self) -> int:
+        """The category, or else the missing values, that moved the index the most."""
+        terms = psi_terms(self.bins.shares, self.seen)
+        terms[-2] = -1  # all the other categories
+        return int(np.argmax(terms))
+
+    def _has_emptied(self) -> bool:
+        """Whether all its values are gone. If most were missing anyway, the index barely moves."""
+        return bool(self.seen[-1] == 1 and self._is_due()[:-1].any())
+
+    def _renamed(self) -> list[int]:
+        """The categories that are gone, where about as many rows have an unknown one.
+
+        A small category's new name stays within both limits.
+        """
+        if "values" not in self.bins.saved or self.is_private:
+            return []
+        excess = self.unknown.share - self.bins.saved.get("usual_unknown", 0.0)
+        is_gone = self._is_due() & (self.seen == 0) & (self.bins.shares <= 2 * excess)
+        return np.flatnonzero(is_gone[:-2]).tolist()
+
+    def _is_due(self) -> np.ndarray:
+        """The bins that cannot be empty, by chance or on an ordinary day."""
+        is_due = (self.bins.shares * self.rows >= _SURE_ROWS) & (not self.is_loosened)
+        if "regular" in self.bins.saved:
+            is_due &= self.bins.saved["regular"].to_numpy(zero_copy_only=False)
+        return is_due
+
+    def _moves(self) -> Iterator[str]:
+        expected, seen = self.bins.shares, self.seen
+        is_missing = psi_terms(expected, seen)[-1] >= self.psi / 4
+        has_shape = len(seen) > 2 and seen[:-1].any() and expected[:-1].any()
+        if is_missing or not has_shape:
+            yield self._missing()
+        if not has_shape:
+            return
+        # Among the rows that have a value, so that missing ones do not seem to move the others.
+        expected, seen = expected[:-1] / expected[:-1].sum(), seen[:-1] / seen[:-1].sum()
+        if not is_missing or psi_terms(expected, seen).sum() > self.limit:
+            yield self._shape(expected, seen)
+
+    def _missing(self) -> str:
+        return f"is {percent(self.seen[-1])} missing; it was {percent(self.bins.shares[-1])}"
+
+    def _shape(self, expected: np.ndarray, seen: np.ndarray) -> str:
+        def told(what: str, before: float, now: float) -> str:
+            return f"is {what} in {percent(now)} of its values; it was {percent(before)}"
+
+        if "buckets" in self.bins.saved or self.is_private:
+            moved = percent(np.abs(seen - expected).sum() / 2)
+            return f"has changed in at least {moved} of its values, which are not shown"
+        if "values" in self.bins.saved:
+            at = int(np.argmax(psi_terms(expected, seen)[:-1]))
+            if np.abs(seen - expected)[at] < np.abs(seen - expected)[-1] / 2:
+                return told("none of the usual categories", expected[-1], seen[-1])
+            return told(repr(shortened(self._labels[at])), expected[at], seen[at])
+        gains = np.cumsum(seen - expected)[:-1]  # of the values below each edge
+        edge = int(np.argmax(np.abs(gains)))
+        is_upwards = bool(gains[edge] < 0)
+        side = slice(edge + 1, None) if is_upwards else slice(edge + 1)
+        words = told(self.bins.beyond(edge, is_upwards), expected[side].sum(), seen[side].sum())
+        if self.median is None:
+            return words
+        before, now = number_label(self.bins.saved["median"]), number_label(self.median)
+        return words if before == now else f"{words}. Its median went from about {before} to {now}"
+
+    def _unknown_words(self, renamed: list[str]) -> str:
+        unknown = self.unknown
+        words = f"no longer has {listed(map(shortened, renamed), 3)}, and " if renamed else ""
+        what = "has" if unknown.column == self.bins.name else f"gives {unknown.column!r}"
+        share = percent(unknown.share + unknown.pooled_share)
+        words += f"{what} an unknown category in {share} of the rows"
+        if unknown.share > unknown.limit:
+            words += f" (limit {percent(unknown.limit + unknown.pooled_share)})"
+        values = [f"{shortened(x)!r} {percent(share)}" for x, share in unknown.commonest.items()]
+        return f"{words}: {', '.join(values[:3])}" if values else words
+
+
+def percent(share: float) -> str:
+    """A whole percentage, with a decimal where that would hide a small share."""
+    if 0.1 <= share <= 0.99 or share < 1e-12 or share == 1:
+        return f"{share:.0%}"
+    return "<0.1%" if share < 0.0005 else f"{min(share, 0.999):.1%}"
+
+
+def shortened(value: str) -> str:
+    return value if len(value) <= _LONGEST_VALUE else f"{value[:_LONGEST_VALUE]}..."

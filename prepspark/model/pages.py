@@ -1,0 +1,47 @@
+"""Fills the HTML templates, in which every value is escaped."""
+
+from __future__ import annotations
+
+import html
+from collections.abc import Callable
+from functools import cache
+from importlib.resources import files
+from importlib.util import find_spec
+from typing import Any
+
+from prepspark.errors import PrepError
+
+
+def require_libraries(*names: str) -> None:
+    if absent := [name for name in ("jinja2", *names) if find_spec(name) is None]:
+        raise PrepError(
+            f"A report needs {' and '.join(absent)}. Install prepspark's `report` extra."
+        )
+
+
+@cache
+def _environment() -> Any:
+    import jinja2
+
+    folder = files("prepspark") / "report" / "templates"
+    return jinja2.Environment(
+        loader=jinja2.FunctionLoader(lambda name: (folder / name).read_text("utf-8")),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        undefined=jinja2.StrictUndefined,
+    )
+
+
+def render(template: str, **values: Any) -> str:
+    require_libraries()
+    return _environment().get_template(template).render(values)
+
+
+def in_notebook(page: Callable[[], str], text: Callable[[], str]) -> str:
+    """A page in a frame of its own, or plain text if the page's libraries are not installed."""
+    try:
+        document = html.escape(page())
+    except PrepError:
+        return f"<pre>{html.escape(text())}</pre>"
+    return f'<iframe srcdoc="{document}" style="width:100%;height:720px;border:0"></iframe>'
