@@ -29,6 +29,7 @@ ADULT_COLUMNS = [
 
 CLICKS_SIZES = [3, 3, 4, 5, 8, 10, 12, 18, 24, 35, 50, 100, 300, 600, 1_500, 3_000]
 CLICKS_SIZES += [5_000, 15_000, 60_000, 160_000]
+EVENTS_SIZES = [2, 3, 5, 7, 12, 16, 24, 31, 46, 90, 400, 2_500, 9_000, 30_000, 120_000]
 ORDERS_SIZES = [2, 6, 7, 30, 45, 900, 40_000]
 
 
@@ -40,6 +41,7 @@ def _columns(numbers, sizes):
 
 
 CLICKS_COLUMNS, ORDERS_COLUMNS = _columns(20, CLICKS_SIZES), _columns(45, ORDERS_SIZES)
+EVENTS_COLUMNS = _columns(16, EVENTS_SIZES)
 
 
 def skewed(rng, size, rows, prefix="v"):
@@ -72,6 +74,20 @@ def orders(rng, rows):
         columns[f"n{at}"] = pa.array(values, mask=rng.random(rows) < 0.3 * (at % 5 == 0))
     prefix = "https://example.org/catalogue/item/"
     return columns | {f"s{at}": skewed(rng, n, rows, prefix) for at, n in enumerate(ORDERS_SIZES)}
+
+
+def events(rng, rows):
+    """16 numbers, a third of them with nulls, and 15 skewed strings of 2 to 120,000 values."""
+    columns = {}
+    for at in range(16):
+        values = [
+            rng.normal(at, 1 + at, rows),
+            np.round(rng.lognormal(3, 1, rows), 2),
+            rng.poisson(2 + at, rows),
+            rng.random(rows),
+        ][at % 4]
+        columns[f"n{at}"] = pa.array(values, mask=rng.random(rows) < 0.08 * (at % 3 == 0))
+    return columns | {f"s{at}": skewed(rng, size, rows) for at, size in enumerate(EVENTS_SIZES)}
 
 
 def numbers(rng, rows, width, missing=0.0):
@@ -125,5 +141,19 @@ def parquet(make, rows, *args, files=4):
             share = rows // files + (part < rows % files)
             table = pa.table(make(np.random.default_rng([2027, part]), share, *args))
             pq.write_table(table, path / f"part-{part:05}.parquet", row_group_size=250_000)
+        (path / "_SUCCESS").touch()
+    return str(path)
+
+
+def by_day(make, rows, days=8):
+    """As `parquet`, with an id, and in a folder for each day from 2027-01-01."""
+    path = FOLDER / f"{make.__name__}-{rows}-by-day"
+    if not (path / "_SUCCESS").exists():
+        for day in range(days):
+            share, folder = rows // days, path / f"day=2027-01-{day + 1:02}"
+            ids = {"id": np.arange(day * share, (day + 1) * share)}
+            table = pa.table(ids | make(np.random.default_rng([2027, day]), share))
+            folder.mkdir(parents=True, exist_ok=True)
+            pq.write_table(table, folder / "part-00000.parquet")
         (path / "_SUCCESS").touch()
     return str(path)
