@@ -3,22 +3,30 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from prepspark.errors import PrepError
 from prepspark.expr import types
-from prepspark.expr.nodes import Column, Expr, walk
+from prepspark.expr.nodes import Column, Expr, Literal, walk
+from prepspark.expr.ops import Indicator
 
 _CELLS_PER_CHUNK = 8_000_000
 BYTES_PER_CHUNK = 64 * 2**20
 # A chunk keeps the value of every node, but most are narrow, or shared with a column.
 _NODES_PER_CELL = 4
+_ENTRIES_PER_ROW = 1.5
 
 
 class Chunk:
-    """Rows for which the values of some expressions, usually the input columns, are given."""
+    """Rows for which the values of some expressions, usually the input columns, are given.
+
+    Text may be given as a dictionary and indices. What depends on one such column alone is then
+    computed once for each value in its dictionary.
+    """
 
     def __init__(self, given: Mapping[Any, pa.Array], length: int) -> None:
         self.length = length
@@ -28,9 +36,31 @@ class Chunk:
         self._present: dict[Expr, np.ndarray] = {}
         self._encoded: dict[Expr, pa.DictionaryArray] = {}
         self._subsets: dict[Expr, Chunk] = {}
+        # For each node met so far, the dictionary on which it alone depends, if there is one.
+        self._dictionaries: dict[Expr, _Dictionary | None] = {
+            node: _Dictionary(node, values) if _is_dictionary(node, values) else None
+            for node, values in given.items()
+        }
+        self._has_dictionaries = any(self._dictionaries.values())
 
     def __contains__(self, node: object) -> bool:
-        return node in self._values or node in self._given
+        return node in self._values or node in self._given or self._spreads(node)
+
+    def _dictionary_of(self, expr: Any) -> _Dictionary | None:
+        if not self._has_dictionaries:
+            return None
+        known = self._dictionaries
+        for node in walk([expr], stop=known):
+            found = {known[arg] for arg in node.args if not isinstance(arg, Literal)}
+            known[node] = found.pop() if len(found) == 1 else None
+        return known[expr]
+
+    def _spreads(self, node: Any) -> bool:
+        """Whether a node's values come from a dictionary's. A one-hot column is quicker made."""
+        if isinstance(node, Indicator):
+            return False
+        dictionary = self._dictionary_of(node)
+        return dictionary is not None and dictionary.values_of(node) is not None
 
     def array(self, expr: Expr) -> pa.Array:
         for node in walk([expr], stop=self):
@@ -43,8 +73,25 @@ class Chunk:
 
     def _value(self, node: Expr) -> Any:
         if node not in self._values:
-            self._values[node] = _conform(self._given[node], node.type)
+            if node in self._given:
+                self._values[node] = _conform(self._given[node], node.type)
+            else:
+                dictionary: Any = self._dictionaries[node]
+                self._values[node] = dictionary.values_of(node).take(dictionary.indices)
         return self._values[node]
+
+    def compact(self, expr: Expr) -> pa.Array:
+        """As `array`, but a column that was given as a dictionary stays one."""
+        is_kept = expr in self._given and self._dictionaries[expr]
+        return self._given[expr] if is_kept else self.array(expr)
+
+    def tallied(self, expr: Expr) -> tuple[pa.Array, np.ndarray] | None:
+        """Values, which may repeat, and how many rows have each; if a dictionary can tell."""
+        dictionary = self._dictionary_of(expr)
+        if dictionary is None or (values := dictionary.values_of(expr)) is None:
+            return None
+        used, counts = dictionary.tally
+        return values.take(used), counts
 
     def _broadcast(self, value: Any) -> pa.Array:
         return pa.repeat(value, self.length) if isinstance(value, pa.Scalar) else value
@@ -74,9 +121,50 @@ class Chunk:
             mask = self.array(condition)
             if (count := types.count_true(mask)) == self.length:
                 return self
-            given = {node: self._value(node).filter(mask) for node in self._given}
+            given = {node: self.compact(node).filter(mask) for node in self._given}
             self._subsets[condition] = Chunk(given, count)
         return self._subsets[condition]
+
+
+class _Dictionary:
+    """The values in one column's dictionary, and then a null, as rows of their own."""
+
+    def __init__(self, column: Expr, encoded: pa.DictionaryArray) -> None:
+        self._column, self._encoded = column, encoded
+        self._failing: set[Expr] = set()
+
+    @cached_property
+    def _entries(self) -> Chunk:
+        values = types.cast(self._encoded.dictionary, types.STRING)
+        values = pa.concat_arrays([values, pa.nulls(1, types.STRING)])
+        return Chunk({self._column: values}, len(values))
+
+    @cached_property
+    def indices(self) -> pa.Array:
+        indices = self._encoded.indices.cast(types.CODE)
+        return indices.fill_null(self._entries.length - 1) if indices.null_count else indices
+
+    @cached_property
+    def tally(self) -> tuple[np.ndarray, np.ndarray]:
+        """The entries that rows use, and how many rows use each."""
+        counts = np.bincount(self.indices.to_numpy())
+        used = np.flatnonzero(counts)
+        return used, counts[used]
+
+    def values_of(self, expr: Expr) -> pa.Array | None:
+        """None if `expr` refuses an entry. Only the rows can tell whether any of them has it."""
+        if expr not in self._failing:
+            try:
+                return self._entries.array(expr)
+            except PrepError:
+                self._failing.add(expr)
+        return None
+
+
+def _is_dictionary(node: Expr, values: pa.Array) -> bool:
+    """Whether text is given as a dictionary that is short enough to save work."""
+    is_text = node.type == types.STRING and pa.types.is_dictionary(values.type)
+    return is_text and len(values.dictionary) <= _ENTRIES_PER_ROW * len(values)
 
 
 def _conform(values: pa.Array, dtype: pa.DataType) -> pa.Array:
@@ -90,17 +178,23 @@ def rows_per_chunk(width: int, exprs: Iterable[Expr]) -> int:
 
 
 def regrouped(batches: Iterable[pa.RecordBatch], rows: int) -> Iterator[pa.Table]:
-    """The same rows, in tables of `rows` rows, or of fewer where those are long."""
+    """The same rows, in tables of `rows` rows, or of fewer where those are long.
+
+    A batch of over half that size stays by itself, which saves a copy and keeps dictionaries.
+    """
     waiting: list[pa.RecordBatch] = []
     count = size = 0
     for batch in batches:
+        if waiting and (2 * batch.num_rows > rows or batch.schema != waiting[0].schema):
+            yield pa.Table.from_batches(waiting)
+            waiting, count, size = [], 0, 0
         while batch.num_rows:
             piece = batch.slice(0, rows - count)
             while (added := decoded_bytes(piece)) > BYTES_PER_CHUNK and piece.num_rows > 1:
                 piece = piece.slice(0, piece.num_rows // 2)
             waiting.append(piece)
             batch, count, size = batch.slice(piece.num_rows), count + piece.num_rows, size + added
-            if count == rows or size + added > BYTES_PER_CHUNK:
+            if count == rows or 2 * piece.num_rows > rows or size + added > BYTES_PER_CHUNK:
                 yield pa.Table.from_batches(waiting)
                 waiting, count, size = [], 0, 0
     if waiting:
@@ -123,7 +217,8 @@ def chunk_of(table: pa.Table, columns: Sequence[Column]) -> Chunk:
     """A chunk of a table whose first columns are `columns`, in order."""
     given = {}
     for column, values in zip(columns, table.columns, strict=False):
-        if pa.types.is_dictionary(values.type):  # each part may have a dictionary of its own
+        # Each part may have a dictionary of its own.
+        if pa.types.is_dictionary(values.type) and values.num_chunks != 1:
             parts = [_conform(part, column.type) for part in values.chunks]
             values = pa.chunked_array(parts, None if parts else column.type)
         given[column] = one_array(values)

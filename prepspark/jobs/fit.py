@@ -14,7 +14,7 @@ from prepspark.errors import NoRowsError, PrepError
 from prepspark.jobs.config.schema import Config
 from prepspark.jobs.read import derived
 from prepspark.jobs.read.needs import Needs
-from prepspark.jobs.read.reader import Source, read
+from prepspark.jobs.read.reader import read
 from prepspark.jobs.splitting import split_rows
 from prepspark.jobs.summary import Summary
 from prepspark.jobs.write.results import Results
@@ -39,10 +39,10 @@ def _fit(session: SparkSession, config: Config, results: Results) -> Summary:
     roles = {steps.target, *steps.ids, *steps.keep}
     features = [x for x in source.replaced if x not in roles and not needs.is_unused(x)]
     derived.refuse_replaced(source.replaced, features, config.input)
-    frames = dict(zip(parts, split_rows(source.frame, config), strict=True))
+    frames = dict(zip(parts, split_rows(source.for_passes(), config), strict=True))
     if results.output:
         results.output.check_names(_lasting_names(config, needs, source.frame.columns))
-    train = Source(frames[parts[0]], source.is_bare_parquet and not config.split).for_passes()
+    train = frames[parts[0]]
 
     started = time.perf_counter()
     try:
@@ -58,6 +58,7 @@ def _fit(session: SparkSession, config: Config, results: Results) -> Summary:
     summary = Summary(
         passes=source.passes + model.passes, fit_seconds=time.perf_counter() - started
     )
+    summary.passes += bool(config.split and config.split.stratify)
     summary.describe(model)
     log.info("\n%s\n", model.explain())
 
@@ -74,7 +75,7 @@ def _fit(session: SparkSession, config: Config, results: Results) -> Summary:
     else:
         rows = model.fitted.replay({}, training=True, checks_values=False)[-1].rows
         kept = trained if rows is None else train.project([("row", rows)], rows).count()
-        tested = frames["test"].count() if config.split else 0
+        tested = frames["test"].frame.count() if config.split else 0
         summary.passes += (rows is not None) + bool(config.split)
     summary.rows_read, summary.rows_dropped = trained + tested, trained - kept
     return summary

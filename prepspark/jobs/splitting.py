@@ -7,11 +7,13 @@ import re
 from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame, functions
 
+from prepspark.engines.spark.frame import SparkFrame
 from prepspark.errors import PrepError
+from prepspark.expr import ops
 from prepspark.jobs.config.schema import Config
 from prepspark.jobs.failures import about, analysed
 from prepspark.jobs.read.needs import mentions
-from prepspark.split import train_test_split
+from prepspark.split import in_test_part
 
 # Quoted text comes first, so that nothing inside it is taken for a call.
 _CLOCK = re.compile(
@@ -21,13 +23,14 @@ _CLOCK = re.compile(
 )
 
 
-def split_rows(frame: DataFrame, config: Config) -> tuple[DataFrame, ...]:
+def split_rows(source: SparkFrame, config: Config) -> tuple[SparkFrame, ...]:
     if (split := config.split) is None:
-        return (frame,)
+        return (source,)
     if split.test_where is None:
-        return train_test_split(
-            frame, split.test_size, split.seed, split.by or config.ids or None, split.stratify
-        )
+        by = split.by or config.ids or None
+        chosen = in_test_part(source, split.test_size, split.seed, by, split.stratify)
+        return source.where(ops.negate(chosen)), source.where(chosen)
+    frame = source.frame
     with about("split.test_where"):
         condition = _at_one_moment(frame, split.test_where)
         # A row for which the condition is null must land somewhere.
@@ -40,7 +43,7 @@ def split_rows(frame: DataFrame, config: Config) -> tuple[DataFrame, ...]:
             "split.test_where gives another answer each time it is asked, so a row could land in "
             "both parts or in neither. For a random split, use split.test_size."
         )
-    return parts
+    return tuple(map(SparkFrame, parts))
 
 
 def _at_one_moment(frame: DataFrame, sql: str) -> str:

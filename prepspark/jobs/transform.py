@@ -40,12 +40,13 @@ def run(session: SparkSession, config: Config) -> Summary:
 def _transform(session: SparkSession, config: Config, model: Model, results: Results) -> Summary:
     config, needs = derived.with_recorded(config, model.fitted)
     source = read(session, config.input, needs)
-    if source.frame.isEmpty():
+    batch = source.for_passes()
+    if batch.is_empty():
         raise config.input.no_rows()
     if config.drift:
-        _check_drift(model, source.for_passes(), config.drift)
+        _check_drift(model, batch, config.drift)
 
-    rows = results.publish(model, {"": source.frame})[""]
+    rows = results.publish(model, {"": batch})[""]
     assert results.output is not None
     passes = source.passes + bool(config.drift) + results.output.passes
     summary = Summary(rows_read=rows, rows_written=rows, passes=passes)

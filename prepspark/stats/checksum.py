@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from prepspark.backends.arrow import Chunk
 from prepspark.expr import ops, types
@@ -60,6 +61,8 @@ def _sums(chunk: Chunk, column: Column) -> Sums:
     if types.kind(column.type) in types.NUMBERS:
         numbers = chunk.present(ops.number(column))
         return Sums(len(numbers), numbers.sum(), np.einsum("i,i", numbers, numbers))
+    if tallied := chunk.tallied(column):
+        return _text_sums(*tallied)
     values = chunk.array(column)
     count = len(values) - values.null_count
     if column.type == types.DATE:
@@ -71,3 +74,12 @@ def _sums(chunk: Chunk, column: Column) -> Sums:
     # 32 bits are faster to add in, and hold the sum of this many bytes.
     starts = range(0, len(data), 2**24)
     return Sums(count, sum(int(data[at : at + 2**24].sum(dtype="u4")) for at in starts), len(data))
+
+
+def _text_sums(texts: pa.Array, counts: np.ndarray) -> Sums:
+    """The same sums, of texts that each occur `counts` times."""
+    bounds, data = types.string_buffers(texts)
+    counts = counts * texts.is_valid().to_numpy(zero_copy_only=False)
+    running = np.zeros(len(data) + 1, np.int64)
+    np.cumsum(data, dtype=np.int64, out=running[1:])
+    return Sums(counts.sum(), np.diff(running[bounds]) @ counts, np.diff(bounds) @ counts)

@@ -131,6 +131,8 @@ class Counts(OfColumn[CountValues, CountValues]):
         return self.top is not None or self.at_least > 1
 
     def partial(self, chunk: Chunk, budget: Budget) -> CountValues:
+        if tallied := chunk.tallied(self.column):
+            return self._growing(CountValues.of(*tallied), budget)
         is_float = pa.types.is_floating(self.column.type)
         values = chunk.array(self.column) if is_float else chunk.encoded(self.column)
         return self._growing(CountValues.of(values), budget)

@@ -19,14 +19,6 @@ from prepspark.storage.place import FileSystem, Place, StorageError, reaching
 PROBE = "prepspark-probe-"
 _URI = re.compile(r"([a-zA-Z][\w+.-]+:(?://[^/?]*|(?=/)))([^?]*)\??(.*)", re.DOTALL)
 _GLOB = re.compile(r"(?<!\\)[*?\[{]")
-# pyarrow's name for each setting of Spark's S3 connector.
-_S3_SETTINGS = {
-    "access.key": "access_key",
-    "secret.key": "secret_key",
-    "session.token": "session_token",
-    "endpoint": "endpoint_override",
-    "endpoint.region": "region",
-}
 
 
 def active_session() -> Any:
@@ -76,8 +68,10 @@ def locate(path: str, session: Any) -> Place:
 
 
 def _s3_settings(session: Any) -> dict[str, str]:
+    from prepspark.engines.spark.stores import S3_SETTINGS
+
     prefix = "spark.hadoop.fs.s3a."
-    given = {name: session_setting(session, prefix + key) for key, name in _S3_SETTINGS.items()}
+    given = {name: session_setting(session, prefix + key) for key, name in S3_SETTINGS.items()}
     return {name: value for name, value in given.items() if value}
 
 

@@ -7,14 +7,15 @@ import pytest
 import prepspark as prep
 from prepspark.backends.arrow import BYTES_PER_CHUNK
 from prepspark.engines.spark import direct
+from prepspark.engines.spark.frame import SparkFrame
+from prepspark.engines.spark.parquet_scan import File, ParquetScan
+from prepspark.engines.spark.stores import Store
 from prepspark.expr.nodes import Column
 from prepspark.expr.types import STRING
-from prepspark.stats.counts import Counts
-from prepspark.stats.scan import Request, Scan
 
 
 def frame(spark, folder):
-    return direct.ParquetFrame(spark.read.parquet(str(folder)))
+    return SparkFrame(spark.read.parquet(str(folder)), is_bare_parquet=True)
 
 
 def test_a_file_of_no_bytes_has_no_rows(spark, tmp_path):
@@ -37,8 +38,9 @@ def test_a_page_with_a_wrong_checksum_is_refused(spark, tmp_path):
 def test_long_text_is_read_a_chunk_at_a_time(tmp_path, distinct):
     file, texts = tmp_path / "a.parquet", [str(at % distinct).ljust(10**5) for at in range(1_500)]
     pq.write_table(pa.table({"s": texts}), file)
-    [[span]] = direct._tasks([file.as_uri()], 1)
-    batches = direct._read(span, Scan([Request(Counts(Column("s", STRING)))]))
+    column, files = Column("s", STRING), [File(str(file), file.stat().st_size, {})]
+    reader = direct.Reader(ParquetScan(Store(), files, {"s": STRING}, {"s": column}), [column], 1)
+    batches = reader.batches([pa.record_batch([[0]], ["task"])], 100_000)
     rows = [batch.num_rows for batch in batches]
     assert sum(rows) == 1_500
     assert max(rows) * 10**5 <= BYTES_PER_CHUNK

@@ -11,6 +11,7 @@ import pytest
 import yaml
 
 import prepspark as prep
+from prepspark.storage.locate import is_connect
 from tests.conftest import DATA, ROOT
 from tests.job_fixtures import ROWS
 from tests.tables import columns, to_spark
@@ -232,10 +233,12 @@ class TestDirectRead:
         whole = spark.read.parquet(str(tmp_path / "a b.parquet"))
         self.check(jobs, config, tmp_path / "a b.parquet", whole, "direct")
 
-    def test_partitioned_folders(self, jobs, config, table, tmp_path):
+    def test_partitioned_folders(self, spark, jobs, config, table, tmp_path):
         table = table[:900].select(["x", "b", "n"])
         pq.write_to_dataset(table, tmp_path / "data", partition_cols=["n"])
-        self.check(jobs, config, tmp_path / "data", table, "spark")
+        self.check(
+            jobs, config, tmp_path / "data", table, "spark" if is_connect(spark) else "direct"
+        )
 
     @pytest.mark.parametrize("change", ["wider", "absent"])
     def test_files_of_differing_schemas(self, jobs, config, table, tmp_path, change):

@@ -6,148 +6,201 @@ another source of batches. Whatever it cannot read just as Spark would, Spark re
 
 from __future__ import annotations
 
-import logging
+import datetime
 import math
-import os
-from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, NamedTuple
-from urllib.parse import unquote, urlparse
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from prepspark.backends.arrow import BYTES_PER_CHUNK
+from prepspark.backends.arrow import BYTES_PER_CHUNK, Chunk
 from prepspark.engines.spark import tasks as spark_tasks
 from prepspark.engines.spark.duplex import Batches
-from prepspark.engines.spark.frame import SparkFrame
-from prepspark.engines.spark.shipping import shipped
+from prepspark.engines.spark.parquet_scan import File, ParquetScan
+from prepspark.engines.spark.stores import NeedsSpark
 from prepspark.errors import PrepError
 from prepspark.expr import types
-from prepspark.expr.nodes import Column
+from prepspark.expr.nodes import Column, Expr, columns_of
 from prepspark.stats.scan import Partial, Scan
-
-if TYPE_CHECKING:
-    from pyspark.sql import DataFrame
-
-log = logging.getLogger("prepspark")
 
 _BYTES_PER_TASK = 512 * 2**20
 _LEAST_BYTES_PER_TASK = 2**20
 _LEAST_PROBED_BYTES = 1_024
 _PROBED_ROWS = 32
+# Text that takes less room than this in a file is mostly stored as indices into a dictionary.
+_MOST_BYTES_PER_INDEX = 16
 CHECKS = {"page_checksum_verification": True} if pa.cpp_version_info.major >= 15 else {}
+# Spark may shift an earlier day or time to another calendar, by its settings and a file's origin.
+EARLIEST_DAY, EARLIEST_TIME = datetime.date(1582, 10, 15), datetime.datetime(1900, 1, 2)
 
 
-class _Span(NamedTuple):
+class Span(NamedTuple):
     """The row groups whose middle rows lie in a share of a file."""
 
-    path: str
-    size: int
+    file: File
     start: float
     end: float
 
 
-class _Unreadable(Exception):
-    pass
-
-
-class ParquetFrame(SparkFrame):
-    """A DataFrame that its maker knows to be a bare scan of Parquet files."""
-
-    def __init__(self, frame: DataFrame) -> None:
-        super().__init__(frame)
-        self._direct = True
-
-    def gather(self, scan: Scan, label: str) -> Iterable[Partial]:
-        if self._direct:
-            try:
-                pieces = self._gather_directly(scan, label)
-            except _Unreadable as reason:
-                log.info("Reading through Spark: %s.", reason)
-                self._direct = False
-            else:
-                log.info("Read the Parquet files directly.")
-                return pieces
-        return super().gather(scan, label)
-
-    def _gather_directly(self, scan: Scan, label: str) -> list[Partial]:
-        tasks = _tasks(sorted(self.frame.inputFiles()), self.parallelism)
-        _open(tasks[0][0], scan.columns).close()  # most refusals need no Spark job
-        numbers = self.frame.sparkSession.range(len(tasks), numPartitions=len(tasks))
-        pieces = list(self.reduced(numbers, shipped(_fold, scan, tasks), scan, label))
-        for piece in pieces:
-            if piece.request == spark_tasks.DECLINED:
-                raise _Unreadable(piece.state)
-        return pieces
-
-
-def _tasks(uris: Sequence[str], parallelism: int) -> list[list[_Span]]:
-    """Cut the files, end to end, into equal shares. No footer is read for this."""
-    if not uris or any(urlparse(uri).scheme != "file" for uri in uris):
-        raise _Unreadable("the files are not on a mounted file system")
-    try:
-        sizes = {path: os.path.getsize(path) for path in (unquote(urlparse(u).path) for u in uris)}
-    except OSError:
-        raise _Unreadable("this process cannot open the files") from None
-    sizes = {path: size for path, size in sizes.items() if size}  # Spark skips an empty file too
-    if not (total := sum(sizes.values())):
-        raise _Unreadable("the files are empty")
+def shares(files: Sequence[File], parallelism: int) -> list[list[Span]]:
+    """Cut the files, end to end, into an equal share for each task. No footer is read for this."""
+    total = sum(file.size for file in files)
     count = parallelism * math.ceil(total / _BYTES_PER_TASK / parallelism)
     count = max(min(count, total // _LEAST_BYTES_PER_TASK), 1)
     share = total // count + 1
-    tasks: list[list[_Span]] = [[] for _ in range(count)]
+    tasks: list[list[Span]] = [[] for _ in range(count)]
     offset = 0
-    for path, size in sizes.items():
-        for task in range(offset // share, (offset + size - 1) // share + 1):
+    for file in files:
+        for task in range(offset // share, (offset + file.size - 1) // share + 1):
             start = task * share - offset
-            tasks[task].append(_Span(path, size, start / size, (start + share) / size))
-        offset += size
+            tasks[task].append(Span(file, start / file.size, (start + share) / file.size))
+        offset += file.size
     return tasks
 
 
-def _open(span: _Span, columns: Sequence[Column]) -> pq.ParquetFile:
-    try:
-        if os.path.getsize(span.path) != span.size:
-            raise _Unreadable("an executor sees other files than the driver does")
-        file = pq.ParquetFile(span.path, buffer_size=2**16, pre_buffer=False, **CHECKS)
-    except (OSError, pa.ArrowException):
-        raise _Unreadable("pyarrow cannot open a file") from None
-    stored = {field.name: field.type for field in file.schema_arrow}
-    for column in columns:
-        dtype = stored.get(column.name, types.OPAQUE)
-        is_plain = types.kind(column.type) in ("number", "boolean", "string")
-        if (
-            not is_plain
-            or pa.types.is_decimal(column.type)
-            or types.from_arrow(dtype) != column.type
-        ):
-            raise _Unreadable(f"{column.name!r} is not a plain column of one type in every file")
-        if column.name.partition(".")[0] in stored.keys() - {column.name}:
-            raise _Unreadable(f"{column.name!r} could be taken for a nested field")
-        if f"/{column.name.lower()}=" in unquote(span.path).lower():
-            raise _Unreadable(f"{column.name!r} is a partition column")
-    return file
+class Reader:
+    """Reads some columns of a scan. Text may come as a dictionary and its indices."""
 
+    def __init__(self, scan: ParquetScan, columns: Sequence[Column], parallelism: int) -> None:
+        self.columns, self.tasks = list(columns), shares(scan.files, parallelism)
+        self._store, self._filters, self._rows = scan.store, scan.filters, scan.rows
+        self._exprs: dict[Column, Expr] = {}
+        for column in [*columns, *columns_of(filter(None, [scan.rows]))]:
+            if isinstance(expr := scan.columns[column.name], str):
+                raise NeedsSpark(expr)
+            self._exprs[column] = expr
+        self._sources = columns_of([*self._exprs.values(), *scan.filters])
+        names = (x.name for x in self._sources if x.name not in scan.files[0].partition)
+        self._stored = {name: scan.stored[name] for name in names}
+        with self._opened(scan.files[0]) as first:  # most refusals need no Spark job
+            self.first_rows = first.metadata.num_rows
 
-def _read(span: _Span, scan: Scan) -> Iterator[pa.RecordBatch]:
-    names = [column.name for column in scan.columns]
-    try:
-        with _open(span, scan.columns) as file:
+    def batches(self, numbers: Batches, rows: int) -> Batches:
+        """The rows of the tasks whose numbers Spark sends, up to `rows` at a time."""
+        for task in [at for batch in numbers for at in batch[0].to_pylist()]:
+            for span in self.tasks[task]:
+                for batch in self._stored_batches(span, rows):
+                    if (selected := self._selected(batch, span.file)).num_rows:
+                        yield selected
+
+    def _selected(self, batch: pa.RecordBatch, file: File) -> pa.RecordBatch:
+        given = {}
+        for column in self._sources:
+            if column.name in file.partition:
+                given[column] = _repeated(file.partition[column.name], batch.num_rows)
+            else:
+                given[column] = _as_in_spark(batch.column(column.name), self._stored[column.name])
+        chunk = Chunk(given, batch.num_rows)
+        for condition in self._filters:
+            chunk = chunk.where(condition)
+        named = {column: chunk.compact(expr) for column, expr in self._exprs.items()}
+        chunk = Chunk(named, chunk.length).where(self._rows)
+        # A column of nulls gives the batch its length even if no column is read.
+        arrays = [*map(chunk.compact, self.columns), pa.nulls(chunk.length)]
+        return pa.RecordBatch.from_arrays(arrays, [str(at) for at in range(len(arrays))])
+
+    def _stored_batches(self, span: Span, most_rows: int) -> Batches:
+        texts = [name for name, dtype in self._stored.items() if dtype == types.STRING]
+        large = [name for name, dtype in self._stored.items() if not pa.types.is_primitive(dtype)]
+        with self._opened(span.file, texts) as file:
             for group in _groups_in(span, file.metadata):
-                rows = min(scan.rows_per_chunk, _most_rows(file, group, scan.columns))
-                for batch in file.iter_batches(rows, [group], names, False):
-                    arrays = [*map(batch.column, names), pa.nulls(batch.num_rows)]
-                    yield pa.RecordBatch.from_arrays(arrays, [*names, ""])
-    except OSError as error:
-        # Spark's reader may not check, so it must not be given the file instead.
-        if "checksum" in str(error):
-            raise PrepError(
-                f"{span.path} is damaged: a page does not match its checksum. Replace the file."
-            ) from None
-        raise
+                rows = file.metadata.row_group(group).num_rows
+                batches = math.ceil(rows / min(most_rows, _most_rows(file, group, large)))
+                yield from file.iter_batches(
+                    math.ceil(rows / batches), [group], list(self._stored), False
+                )
+
+    @contextmanager
+    def _opened(self, file: File, texts: Sequence[str] = ()) -> Iterator[pq.ParquetFile]:
+        # From S3, each row group is fetched in a few large requests.
+        buffering: Any = {"pre_buffer": bool(self._store.s3), "buffer_size": 2**16}
+        options = {"coerce_int96_timestamp_unit": "us", **buffering, **CHECKS}
+        try:
+            with self._store.system.open_input_file(file.path) as source:
+                if source.size() != file.size:
+                    raise NeedsSpark("a file is not the one that Spark listed")
+                opened = pq.ParquetFile(source, **options)
+                self._check_types(opened)
+                if repeating := _repeating(opened.metadata, texts):
+                    options |= {"metadata": opened.metadata, "read_dictionary": repeating}
+                    opened = pq.ParquetFile(source, **options)
+                yield opened
+        except (OSError, pa.ArrowException) as error:
+            # Spark's reader may not check, so it must not be given the file instead.
+            if "checksum verification" in str(error):
+                raise PrepError(
+                    f"{file.path} is damaged: a page does not match its checksum. Replace the file."
+                ) from None
+            raise NeedsSpark(f"pyarrow cannot read {file.path}") from None
+
+    def _check_types(self, file: pq.ParquetFile) -> None:
+        found = {field.name: field.type for field in file.schema_arrow}
+        if len({name.lower() for name in found}) < len(file.schema_arrow):
+            raise NeedsSpark("two columns of a file have names that differ at most by case")
+        if types.INSTANT in self._stored.values():
+            leaves = map(file.schema.column, range(len(file.schema)))
+            found |= {x.path: types.INSTANT for x in leaves if x.physical_type == "INT96"}
+        for name, dtype in self._stored.items():
+            if name not in found or not _is_same(found[name], dtype):
+                raise NeedsSpark(f"{name!r} is not a column of one type in every file")
+            if "." in name and name.partition(".")[0] in found:
+                raise NeedsSpark(f"{name!r} could be taken for a nested field")
 
 
-def _groups_in(span: _Span, metadata: pq.FileMetaData) -> Iterator[int]:
+def _is_same(found: pa.DataType, wanted: pa.DataType) -> bool:
+    if pa.types.is_list(wanted):
+        is_list = pa.types.is_list(found) or pa.types.is_large_list(found)
+        return is_list and _is_same(found.value_type, wanted.value_type)
+    if pa.types.is_struct(wanted):
+        alike = pa.types.is_struct(found) and [x.name for x in found] == [x.name for x in wanted]
+        return alike and all(_is_same(x.type, y.type) for x, y in zip(found, wanted, strict=True))
+    if wanted == pa.binary():
+        return found in (pa.binary(), pa.large_binary())
+    return types.from_arrow(found) == wanted and getattr(found, "unit", "") != "ns"
+
+
+def _repeating(metadata: pq.FileMetaData, texts: Sequence[str]) -> list[str]:
+    """The text columns that are quicker to read as dictionaries, judged by the first row group."""
+    if not (texts and metadata.num_row_groups):
+        return []
+    group = metadata.row_group(0)
+    return [
+        column.path_in_schema
+        for column in map(group.column, range(group.num_columns))
+        if column.path_in_schema in texts
+        and any("DICTIONARY" in encoding for encoding in column.encodings)
+        and column.total_uncompressed_size <= _MOST_BYTES_PER_INDEX * group.num_rows
+    ]
+
+
+def _repeated(value: pa.Scalar, rows: int) -> pa.Array:
+    if value.type == types.STRING and value.is_valid:
+        return pa.DictionaryArray.from_arrays(np.zeros(rows, np.int32), pa.repeat(value, 1))
+    return pa.repeat(value, rows)
+
+
+def _as_in_spark(values: pa.Array, dtype: pa.DataType) -> pa.Array:
+    if dtype == types.STRING and pa.types.is_dictionary(values.type):
+        return pa.DictionaryArray.from_arrays(
+            values.indices.cast(types.CODE), values.dictionary.cast(dtype), safe=False
+        )
+    values = types.cast(values, dtype)
+    require_since(values, EARLIEST_TIME)
+    return values
+
+
+def require_since(values: pa.Array, time: datetime.datetime) -> None:
+    """Leave to Spark the days of the Julian calendar, and the instants before `time`."""
+    earliest = {types.DATE: EARLIEST_DAY, types.INSTANT: time}.get(values.type)
+    if earliest and types.count_true(pc.less(values, pa.scalar(earliest, values.type))):
+        raise NeedsSpark(f"there is a date or a time before {earliest:%Y-%m-%d}")
+
+
+def _groups_in(span: Span, metadata: pq.FileMetaData) -> Iterator[int]:
     before = 0
     for group in range(metadata.num_row_groups):
         rows = metadata.row_group(group).num_rows
@@ -156,29 +209,27 @@ def _groups_in(span: _Span, metadata: pq.FileMetaData) -> Iterator[int]:
         before += rows
 
 
-def _most_rows(file: pq.ParquetFile, group: int, columns: Sequence[Column]) -> int:
-    """How many rows of a group hold a chunk's worth of text."""
-    texts = {column.name for column in columns if column.type == types.STRING}
-    metadata = file.metadata.row_group(group)
-    stored = map(metadata.column, range(metadata.num_columns if texts else 0))
-    sizes = {
-        c.path_in_schema: c.total_uncompressed_size for c in stored if c.path_in_schema in texts
-    }
+def _most_rows(file: pq.ParquetFile, group: int, names: Sequence[str]) -> int:
+    """How many rows of a group hold a chunk's worth of these columns, whose values vary in size."""
+    metadata, sizes = file.metadata.row_group(group), dict.fromkeys(names, 0)
+    for leaf in map(metadata.column, range(metadata.num_columns if names else 0)):
+        path = leaf.path_in_schema
+        if (name := path if path in sizes else path.partition(".")[0]) in sizes:
+            sizes[name] += leaf.total_uncompressed_size
     row_bytes = sum(sizes.values()) / metadata.num_rows
     # The stored size counts a repeated value once, so the first rows are measured too.
     if large := [name for name, size in sizes.items() if size > _LEAST_PROBED_BYTES]:
         first = next(file.iter_batches(_PROBED_ROWS, [group], large, False))
-        row_bytes = max(row_bytes, first.nbytes / first.num_rows)
+        decoded = (x.dictionary_decode() if hasattr(x, "indices") else x for x in first.columns)
+        row_bytes = max(row_bytes, sum(x.nbytes for x in decoded) / first.num_rows)
     return max(int(BYTES_PER_CHUNK / max(row_bytes, 1)), 1)
 
 
-def _fold(numbers: Batches, scan: Scan, tasks: Sequence[Sequence[_Span]]) -> Batches:
-    spans = [span for batch in numbers for at in batch[0].to_pylist() for span in tasks[at]]
-
+def fold(numbers: Batches, scan: Scan, reader: Reader) -> Batches:
     def pieces() -> Iterator[Partial]:
         try:
-            yield from scan.fold(batch for span in spans for batch in _read(span, scan))
-        except (_Unreadable, OSError, pa.ArrowInvalid) as reason:
+            yield from scan.fold(reader.batches(numbers, scan.rows_per_chunk))
+        except NeedsSpark as reason:
             yield Partial(spark_tasks.DECLINED, 0, str(reason))
 
     return spark_tasks.fragments_of(pieces())

@@ -2,26 +2,34 @@
 
 from __future__ import annotations
 
+import logging
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import pyarrow as pa
-from pyspark.sql import DataFrame
+from pyspark.sql import DataFrame, Row
+from pyspark.sql.types import StructField, StructType
 
 from prepspark.backends.matrix import Layout
 from prepspark.backends.spark_select import select
 from prepspark.engines.base import Frame, Outputs
+from prepspark.engines.spark import direct, plans
 from prepspark.engines.spark import tasks as spark_tasks
 from prepspark.engines.spark.names import Identifiers
 from prepspark.engines.spark.packing import Packing
+from prepspark.engines.spark.parquet_scan import ParquetScan
 from prepspark.engines.spark.shipping import shipped
+from prepspark.engines.spark.stores import NeedsSpark
 from prepspark.errors import PrepError, unwrap
-from prepspark.expr import types
+from prepspark.expr import ops, types
 from prepspark.expr.nodes import Column, Expr, columns_of
 from prepspark.stats.scan import Partial, Scan
+
+log = logging.getLogger("prepspark")
 
 # Names for more slots than this would weigh on every plan that holds the column.
 MOST_NAMED_SLOTS = 10_000
@@ -29,8 +37,11 @@ _COLLATED = re.compile(r"\w+(\(\d+\))? collate ")
 
 
 class SparkFrame(Frame):
-    def __init__(self, frame: DataFrame) -> None:
-        self.frame = frame
+    """`is_bare_parquet` vouches for a scan of Parquet files, which Spark Connect would not show."""
+
+    def __init__(self, frame: DataFrame, is_bare_parquet: bool = False) -> None:
+        self.frame, self._is_bare_parquet = frame, is_bare_parquet
+        self._passes_are_direct = True
         fields = frame.schema.fields
         declared = {field.name: field.dataType.simpleString() for field in fields}
         dtypes = [types.from_sql_name(declared[field.name]) for field in fields]
@@ -64,11 +75,51 @@ class SparkFrame(Frame):
     def gather(self, scan: Scan, label: str) -> Iterable[Partial]:
         if self.frame.isStreaming:
             raise PrepError("A stream cannot be fitted. Fit on a table, then transform the stream.")
+        if self._passes_are_direct:
+            try:
+                pieces = self._gather_directly(scan, label)
+            except NeedsSpark as reason:
+                log.info("Reading through Spark: %s.", reason)
+                self._passes_are_direct = False
+            else:
+                log.info("Read the Parquet files directly.")
+                return pieces
         packing = Packing(scan.columns)
         rows = self._plain.selectExpr(*packing.sql(self._read) or ["true AS c"])
-        return self.reduced(rows, shipped(spark_tasks.fold, packing, scan), scan, label)
+        return self._reduced(rows, shipped(spark_tasks.fold, packing, scan), scan, label)
 
-    def reduced(self, source: DataFrame, fold: Any, scan: Scan, label: str) -> Iterator[Partial]:
+    def _gather_directly(self, scan: Scan, label: str) -> list[Partial]:
+        reader = self.reader(scan.columns)
+        fold = shipped(direct.fold, scan, reader)
+        pieces = list(self._reduced(self.task_numbers(reader), fold, scan, label))
+        for piece in pieces:
+            if piece.request == spark_tasks.DECLINED:
+                raise NeedsSpark(piece.state)
+        return pieces
+
+    @cached_property
+    def _parquet(self) -> ParquetScan:
+        return plans.scan_of(self.frame, self._is_bare_parquet)
+
+    def reader(self, columns: Sequence[Column]) -> direct.Reader:
+        """What tasks need to read these columns themselves. Raises NeedsSpark if they cannot."""
+        return direct.Reader(self._parquet, columns, self.parallelism)
+
+    def task_numbers(self, reader: direct.Reader) -> DataFrame:
+        return self.frame.sparkSession.range(len(reader.tasks), numPartitions=len(reader.tasks))
+
+    def is_empty(self) -> bool:
+        """A file's footer can often tell, which takes no Spark job."""
+        with suppress(NeedsSpark):
+            if not (self._parquet.filters or self._parquet.rows) and self.reader([]).first_rows:
+                return False
+        return self.frame.isEmpty()
+
+    def where(self, rows: Expr) -> SparkFrame:
+        """The rows for which a condition holds."""
+        return _Filtered(self, rows)
+
+    def _reduced(self, source: DataFrame, fold: Any, scan: Scan, label: str) -> Iterator[Partial]:
         """Fold `source` into pieces, and merge those on the cluster through one shuffle."""
         finished = (
             source.mapInArrow(fold, spark_tasks.FRAGMENTS)
@@ -76,14 +127,17 @@ class SparkFrame(Frame):
             .sortWithinPartitions("request", "shard", "task", "serial")
             .mapInArrow(shipped(spark_tasks.reduce, scan), spark_tasks.FRAGMENTS)
         )
+        return spark_tasks.pieces_of(self.collected(finished, label))
+
+    def collected(self, results: DataFrame, label: str) -> list[Row]:
+        """What some tasks return, or the PrepError that one of them raised."""
         with self._labelled(label):
             try:
-                fragments = finished.collect()
+                return results.collect()
             except Exception as error:
                 if (ours := unwrap(error)) is None:
                     raise
                 raise ours from None
-        return spark_tasks.pieces_of(fragments)
 
     @contextmanager
     def _labelled(self, label: str) -> Iterator[None]:
@@ -114,19 +168,11 @@ class SparkFrame(Frame):
     def vector(
         self, outputs: Outputs, rows: Expr | None, name: str, layout: Layout, slots: pa.Array
     ) -> DataFrame:
-        from pyspark.ml.linalg import VectorUDT
-        from pyspark.sql.types import StructField, StructType
-
         # SQL cannot make a sparse vector, so a Python task computes it from the raw columns.
         packing = Packing(columns_of(layout.exprs))
         packs = packing.sql(self._read)
         source = self._select([f"_o{at}" for at in range(len(outputs))], outputs, rows, packs)
-        attributes: dict[str, Any] = {"num_attrs": layout.size}
-        if layout.size <= MOST_NAMED_SLOTS:
-            named = [{"idx": at, "name": slot} for at, slot in enumerate(slots.to_pylist())]
-            attributes["attrs"] = {"numeric": named}
-        fields = source.schema.fields[len(packs) :]
-        fields.append(StructField("vector", VectorUDT(), metadata={"ml_attr": attributes}))
+        fields = [*source.schema.fields[len(packs) :], vector_field("vector", layout, slots)]
         task = shipped(spark_tasks.add_vector, packing, layout)
         return source.mapInArrow(task, StructType(fields)).toDF(*(n for n, _ in outputs), name)
 
@@ -136,3 +182,27 @@ class SparkFrame(Frame):
         column = self._stored[name]
         missing = f"isnan({column})" if pa.types.is_floating(self.schema[name]) else "false"
         return not self._plain.where(f"{column} IS NOT NULL AND NOT {missing}").isEmpty()
+
+
+class _Filtered(SparkFrame):
+    """It keeps its condition as an expression, since Spark's plan of it could not be read back."""
+
+    def __init__(self, whole: SparkFrame, rows: Expr) -> None:
+        columns = [(name, Column(name, dtype)) for name, dtype in whole.schema.items()]
+        super().__init__(whole.project(columns, rows))
+        self._whole, self._rows = whole, rows
+
+    @cached_property
+    def _parquet(self) -> ParquetScan:
+        scan = self._whole._parquet
+        return replace(scan, rows=ops.both(scan.rows, self._rows) if scan.rows else self._rows)
+
+
+def vector_field(name: str, layout: Layout, slots: pa.Array) -> StructField:
+    from pyspark.ml.linalg import VectorUDT
+
+    attributes: dict[str, Any] = {"num_attrs": layout.size}
+    if layout.size <= MOST_NAMED_SLOTS:
+        named = [{"idx": at, "name": slot} for at, slot in enumerate(slots.to_pylist())]
+        attributes["attrs"] = {"numeric": named}
+    return StructField(name, VectorUDT(), metadata={"ml_attr": attributes})

@@ -26,6 +26,13 @@ _SCHEMA = pa.schema(
 DECLINED = -1
 _FRAGMENT_BYTES = 16_384
 _FRAGMENTS_PER_BATCH = 512
+_INDICES, _VALUES = (pa.list_(pa.field("element", x, False)) for x in (pa.int32(), pa.float64()))
+_VECTOR = [
+    pa.field("type", pa.int8(), False),
+    pa.field("size", pa.int32()),
+    pa.field("indices", _INDICES),
+    pa.field("values", _VALUES),
+]
 
 
 def fold(batches: Batches, packing: Packing, scan: Scan) -> Batches:
@@ -87,21 +94,21 @@ def add_vector(batches: Batches, packing: Packing, layout: Layout) -> Batches:
     )
     for table in regrouped(packing.unpacked(batches), rows):
         arrays = [one_array(values) for values in table.columns[len(columns) :]]
-        arrays.append(_vectors(chunk_of(table, columns), layout))
+        arrays.append(vectors(chunk_of(table, columns), layout))
         yield pa.RecordBatch.from_arrays(arrays, [*table.column_names[len(columns) :], "vector"])
 
 
-def _vectors(chunk: Chunk, layout: Layout) -> pa.StructArray:
+def vectors(chunk: Chunk, layout: Layout) -> pa.StructArray:
     """Vectors in the form in which `VectorUDT` stores them."""
     if layout.is_sparse:
         values, columns, starts = layout.sparse(chunk)
         size = pa.array(np.full(chunk.length, layout.size, np.int32))
-        indices = pa.ListArray.from_arrays(starts, columns)
+        indices = pa.ListArray.from_arrays(starts, columns, _INDICES)
     else:
         values = layout.dense(chunk)
         starts = np.arange(chunk.length + 1, dtype=np.int32) * layout.size
         size = pa.nulls(chunk.length, pa.int32())
-        indices = pa.nulls(chunk.length, pa.list_(pa.int32()))
+        indices = pa.nulls(chunk.length, _INDICES)
     kind = pa.array(np.full(chunk.length, not layout.is_sparse, np.int8))
-    parts = [kind, size, indices, pa.ListArray.from_arrays(starts, values)]
-    return pa.StructArray.from_arrays(parts, ["type", "size", "indices", "values"])
+    parts = [kind, size, indices, pa.ListArray.from_arrays(starts, values, _VALUES)]
+    return pa.StructArray.from_arrays(parts, fields=_VECTOR)

@@ -14,7 +14,6 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.types import StructType
 
 from prepspark.columns.names import respelled
-from prepspark.engines.spark.direct import ParquetFrame
 from prepspark.engines.spark.frame import SparkFrame
 from prepspark.errors import PrepError, suggestion
 from prepspark.jobs.config.settings import Input
@@ -58,7 +57,7 @@ class Source(NamedTuple):
     replaced: Sequence[str] = ()  # the columns to which `derive` gave other values of their kind
 
     def for_passes(self) -> SparkFrame:
-        return (ParquetFrame if self.is_bare_parquet else SparkFrame)(self.frame)
+        return SparkFrame(self.frame, self.is_bare_parquet)
 
 
 def read(session: SparkSession, settings: Input, needs: Needs = Needs()) -> Source:  # noqa: B008

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
 
@@ -12,6 +12,7 @@ from pyspark.sql import Column, DataFrame, functions
 from prepspark.columns.names import matched
 from prepspark.columns.table import FEATURE, Field
 from prepspark.engines.spark.frame import SparkFrame
+from prepspark.engines.spark.projection import Deferred, Projection
 from prepspark.errors import PrepError, listed
 from prepspark.jobs.config.schema import Config
 from prepspark.jobs.write.catalog import quoted
@@ -23,6 +24,22 @@ _DIFFERS_EACH_RUN = re.compile(r"\b(current_\w+|now|localtimestamp|uuid|randn?|r
 
 def column(name: str) -> Column:
     return functions.col(quoted(name))
+
+
+class Projections(Mapping[str, DataFrame]):
+    """Each part's rows, just as the model gives them. Spark plans one only when it is asked for."""
+
+    def __init__(self, parts: Mapping[str, Projection]) -> None:
+        self.parts = parts
+
+    def __getitem__(self, part: str) -> DataFrame:
+        return self.parts[part].frame
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.parts)
+
+    def __len__(self) -> int:
+        return len(self.parts)
 
 
 @dataclass(frozen=True)
@@ -38,6 +55,14 @@ class Batch:
     def first(self) -> DataFrame:
         return next(iter(self.frames.values()))
 
+    @property
+    def columns(self) -> dict[str, str]:
+        """The name and the type of each."""
+        if not isinstance(self.frames, Projections):
+            return dict(self.first.dtypes)
+        schema = next(iter(self.frames.parts.values())).schema
+        return {field.name: field.dataType.simpleString() for field in schema}
+
     def tally(self, with_hash: bool = True) -> list[Column]:
         """The number of rows, and a hash by which a retry knows them. It computes every column."""
         rows = functions.count(functions.lit(1)).alias("rows")
@@ -45,7 +70,7 @@ class Batch:
             return [rows]
         stable: list[Column] = []
         others: list[Column] = []
-        for name, dtype in self.first.dtypes:
+        for name, dtype in self.columns.items():
             (others if name in self.volatile or "map<" in dtype else stable).append(column(name))
         return [
             rows,
@@ -66,19 +91,21 @@ class Batch:
 
 
 def prepare(
-    config: Config, model: Model, frames: Mapping[str, DataFrame], training: Sequence[str] = ()
+    config: Config, model: Model, frames: Mapping[str, SparkFrame], training: Sequence[str] = ()
 ) -> Batch:
     """Prepare each part's rows; those of the parts in `training` as training rows."""
     assert config.output is not None
     prepared = {
-        part: model.transform(frame, training=part in training, vector=config.output.vector)
+        part: model.transform(
+            Deferred(frame), training=part in training, vector=config.output.vector
+        )
         for part, frame in frames.items()
     }
     # A step such as CleanNames may have renamed a column that the config names.
     carried = [f for f in model.fitted.output.plain.values() if f.role != FEATURE]
     renamed = {field.sources[0]: field.name for field in carried if len(field.sources) == 1}
     wanted = [renamed.get(name, name) for name in config.output.partition_by]
-    found = matched(wanted, next(iter(prepared.values())).columns)
+    found = matched(wanted, next(iter(prepared.values())).schema.names)
     if absent := [name for name in wanted if name not in found]:
         raise PrepError(
             f"output.partition_by: the output has no column {listed(absent)}. It must be in the "
@@ -92,11 +119,10 @@ def prepare(
     if keys and training and model.fitted.replay({}, training=True)[-1].rows is not None:
         every = (_before_dropping(model, frame, keys) for frame in frames.values())
         read = reduce(lambda left, right: left.union(right), every)
-    return Batch(prepared, model.fingerprint, keys, read, volatile)
+    return Batch(Projections(prepared), model.fingerprint, keys, read, volatile)
 
 
-def _before_dropping(model: Model, frame: DataFrame, names: Sequence[str]) -> DataFrame:
-    source = SparkFrame(frame)
+def _before_dropping(model: Model, source: SparkFrame, names: Sequence[str]) -> DataFrame:
     entries = bind(model.fitted, source.schema, source.has_values, training=False).entries
     fields = {entry.name: entry for entry in entries if isinstance(entry, Field)}
     return source.project(named([fields[name] for name in names]), None)

@@ -123,8 +123,8 @@ class Folder(Destination):
         batch, options = self._as_written(batch), dict(self.settings.options)
         options = (csv_output.OPTIONS if self.kind == "csv" else {}) | options
         if self.settings.mode == "append" and self.check_contents(state := self.state()):
-            columns = dict(batch.first.dtypes)
-            self.next_state(state, Staged({}, set(), columns, batch.fingerprint))  # may refuse now
+            # This may refuse now what the commit would refuse later.
+            self.next_state(state, Staged({}, set(), batch.columns, batch.fingerprint))
         with Run(self.commits, self.key) as run:
             try:
                 is_added = self.settings.mode != "overwrite"

@@ -6,8 +6,9 @@ import logging
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import SparkSession
 
+from prepspark.engines.spark.frame import SparkFrame
 from prepspark.jobs.config.schema import Config
 from prepspark.jobs.write.batch import prepare
 from prepspark.jobs.write.choice import destination_of
@@ -64,7 +65,7 @@ class Results(ExitStack):
     def publish(
         self,
         model: Model | None = None,
-        frames: Mapping[str, DataFrame] | None = None,
+        frames: Mapping[str, SparkFrame] | None = None,
         training: Sequence[str] = (),
         report: str | None = None,
     ) -> dict[str, int]:
@@ -77,7 +78,7 @@ class Results(ExitStack):
         if self.output and model and frames:
             settings = self.output.settings
             batch = prepare(self._config, model, frames, training)
-            self.output.check_names(batch.first.columns)
+            self.output.check_names(list(batch.columns))
             log.info("Writing %s.", settings.name)
             rows = self.output.publish(batch, files)
             for part, count in rows.items():

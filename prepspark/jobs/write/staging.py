@@ -2,16 +2,22 @@
 
 from __future__ import annotations
 
+import logging
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from pyspark.sql import DataFrame, Observation, functions
 
+from prepspark.engines.spark.projection import Projection
+from prepspark.engines.spark.stores import NeedsSpark
 from prepspark.errors import PrepError
-from prepspark.jobs.write.batch import Batch
+from prepspark.jobs.write import direct
+from prepspark.jobs.write.batch import Batch, Projections
 from prepspark.storage.connect import literal_path
 from prepspark.storage.place import Place
+
+log = logging.getLogger("prepspark")
 
 
 class Part(NamedTuple):
@@ -50,13 +56,40 @@ def stage(
     batch: Batch, work: Place, kind: str, options: Mapping[str, str], with_hash: bool
 ) -> Staged:
     parts = {}
-    for name, frame in batch.frames.items():
-        parts[name] = _written(batch, frame, work / f"new{name}", kind, options, with_hash)
-        _verify(parts[name], frame, kind, options)
+    for name in batch.frames:
+        if kind == "parquet" and isinstance(batch.frames, Projections):
+            rows, root = batch.frames.parts[name], work / f"direct{name}"
+            try:
+                parts[name] = _written_directly(batch, rows, root, options, with_hash)
+            except NeedsSpark as reason:
+                log.info("Writing through Spark: %s.", reason)
+            else:
+                log.info("Wrote the Parquet files directly.")
+                continue
+        parts[name] = _written(
+            batch, batch.frames[name], work / f"new{name}", kind, options, with_hash
+        )
     covered = {folder for part in parts.values() for folder in part.folders}
     if batch.partitions_read is not None:
         covered |= _partition_folders(batch.partitions(), work / "read")
-    return Staged(parts, covered, dict(batch.first.dtypes), batch.fingerprint)
+    return Staged(parts, covered, batch.columns, batch.fingerprint)
+
+
+def _written_directly(
+    batch: Batch, rows: Projection, root: Place, options: Mapping[str, str], with_hash: bool
+) -> Part:
+    sink = direct.sink_for(rows, batch.partition_by, options, root)
+    if not (files := direct.write(rows, sink, root)):
+        raise NeedsSpark("there are no rows")
+    count = sum(file.rows for file in files)
+    _require_all(count, direct.rows_found(sink, files), root)
+    part = Part(root, direct.arranged(sink, files, root), count, None)
+    if not with_hash:
+        return part
+    # The same hash as if Spark had written the rows, since a retry may take that way.
+    paths = [literal_path((root / file.folder / file.name).uri) for file in files]
+    reader = rows.source.frame.sparkSession.read.schema(rows.schema).option("basePath", root.uri)
+    return part._replace(hash=reader.parquet(*paths).agg(batch.tally()[1]).collect()[0][0])
 
 
 def _written(
@@ -75,20 +108,22 @@ def _written(
     except Exception:  # Spark reports nothing for a plan that it knows to be empty
         observed = {}
     observed = observed or frame.agg(*tally).collect()[0].asDict()
-    return Part(root, by_folder(_data_files(root)), observed["rows"], observed.get("hash"))
-
-
-def _verify(staged: Part, frame: DataFrame, kind: str, options: Mapping[str, str]) -> None:
-    """The files that the driver sees must hold the rows that the executors wrote."""
+    part = Part(root, by_folder(_data_files(root)), observed["rows"], observed.get("hash"))
     found = 0
-    if staged.folders:
+    if part.folders:
         reader = frame.sparkSession.read.format(kind).options(**options).schema("value string")
         reader = reader.options(recursiveFileLookup="true", multiLine=str(kind == "csv"))
-        found = reader.load(literal_path(staged.root.uri)).count()
-    if found != staged.rows:
+        found = reader.load(literal_path(root.uri)).count()
+    _require_all(part.rows, found, root)
+    return part
+
+
+def _require_all(written: int, found: int, root: Place) -> None:
+    """The files that the driver sees must hold the rows that the executors wrote."""
+    if found != written:
         raise PrepError(
-            f"The executors wrote {staged.rows:,} rows, and the driver finds {found:,} at "
-            f"{staged.root}. Nothing was replaced. Write to storage that the driver and all "
+            f"The executors wrote {written:,} rows, and the driver finds {found:,} at "
+            f"{root}. Nothing was replaced. Write to storage that the driver and all "
             "executors share, such as HDFS or S3, in a format that keeps every row."
         )
 

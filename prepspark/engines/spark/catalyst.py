@@ -1,0 +1,164 @@
+"""Turns the simple parts of Spark's own expressions into ones that Arrow evaluates alike.
+
+Spark has parsed them, folded their constants and made their casts explicit. Unlike a step's
+expressions they follow SQL: a condition may be null, and NaN is the greatest number.
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from decimal import Decimal
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from prepspark.engines.spark.stores import NeedsSpark
+from prepspark.expr import ops, types
+from prepspark.expr.nodes import Expr, Literal, digest
+from prepspark.expr.types import BOOLEAN, CODE, DATE, DOUBLE, INSTANT, WALL_CLOCK
+
+_PACKAGE = "org.apache.spark.sql.catalyst.expressions."
+_COMPARISONS = {
+    "EqualTo": "equal",
+    "LessThan": "less",
+    "LessThanOrEqual": "less_equal",
+    "GreaterThan": "greater",
+    "GreaterThanOrEqual": "greater_equal",
+}
+_FUNCTIONS = {
+    "And": "and_kleene",
+    "Or": "or_kleene",
+    "Not": "invert",
+    "IsNull": "is_null",
+    "IsNotNull": "is_valid",
+    "Coalesce": "coalesce",
+}
+# On doubles alone, which never overflow.
+_ARITHMETIC = {"Add": "add", "Subtract": "subtract", "Multiply": "multiply"}
+_DATE_PARTS = {"Year": "year", "Quarter": "quarter", "Month": "month", "DayOfMonth": "day"}
+_TEXT_TESTS = {"StartsWith": "starts_with", "EndsWith": "ends_with", "Contains": "match_substring"}
+# The types that a schema's JSON names otherwise than SQL does.
+JSON_NAMES = {"tinyint": "byte", "smallint": "short", "int": "integer", "bigint": "long"}
+_SQL_NAMES = {name: sql for sql, name in JSON_NAMES.items()}
+
+
+class Kernel(Expr):
+    """One of Arrow's functions, by name. It has no form in SQL or in Python."""
+
+    def __init__(self, name: str, dtype: pa.DataType, *args: Expr, **options: Any) -> None:
+        shown = {key: digest(x) if isinstance(x, pa.Array) else x for key, x in options.items()}
+        super().__init__(dtype, args, name, shown)
+        self.name, self.options = name, options
+        self.nullable = True
+
+    def arrow(self, *args: Any) -> pa.Array:
+        return types.cast(getattr(pc, self.name)(*args, **self.options), self.type)
+
+
+def items(sequence: Any) -> list[Any]:
+    """A Scala sequence as a list."""
+    return [sequence.apply(at) for at in range(sequence.size())]
+
+
+def texts(sequence: Any) -> list[str]:
+    """The text of each item of a Scala sequence, in one call to the JVM."""
+    size = sequence.size()
+    parts = sequence.mkString("\0").split("\0") if size else []
+    if len(parts) != size:
+        raise NeedsSpark("a name or a value holds the character NUL")
+    return parts
+
+
+def scalar_of(text: str | None, dtype: pa.DataType) -> pa.Scalar:
+    """A value from the text of Spark's inner form, in which dates and times are counts."""
+    if text is None or dtype == types.STRING:
+        return pa.scalar(text, dtype)
+    if dtype == BOOLEAN:
+        return pa.scalar(text.lower() == "true")
+    parse: Any = Decimal if pa.types.is_decimal(dtype) else int
+    return pa.scalar(float(text) if pa.types.is_floating(dtype) else parse(text), dtype)
+
+
+def plain_type(name: object) -> pa.DataType:
+    """The type of this name in a schema's JSON, where a collated or nested type has none."""
+    dtype = types.from_sql_name(_SQL_NAMES.get(str(name), str(name)))
+    if dtype in (types.OPAQUE, types.VOID) or (dtype == types.STRING and name != "string"):
+        raise NeedsSpark(f"only Spark computes with the type {name}")
+    return dtype
+
+
+def translated(node: Any, columns: Mapping[str, Expr | str]) -> Expr:
+    """`columns` has each attribute's expression by its text, or the reason why it has none."""
+    kind = node.getClass().getName().removeprefix(_PACKAGE)
+    if kind == "Alias":
+        return translated(node.child(), columns)
+    dtype = plain_type(json.loads(node.dataType().json()))
+    if kind == "AttributeReference":
+        found = columns.get(node.toString(), "a column is not among those of the files")
+        if isinstance(found, str):
+            raise NeedsSpark(found)
+        return found
+    if kind == "Literal":
+        return Literal(_value(node.value(), dtype).as_py(), dtype)
+    args = [translated(child, columns) for child in items(node.children())]
+    if not args or (result := _applied(kind, node, args, dtype)) is None:
+        raise NeedsSpark(f"only Spark computes {node.prettyName()}")
+    return result
+
+
+def _value(value: Any, dtype: pa.DataType) -> pa.Scalar:
+    return scalar_of(None if value is None else str(value), dtype)
+
+
+def _applied(kind: str, node: Any, args: list[Expr], dtype: pa.DataType) -> Expr | None:
+    first, last = args[0], args[-1]
+    if kind in _FUNCTIONS or (kind in _ARITHMETIC and dtype == DOUBLE):
+        return Kernel((_FUNCTIONS | _ARITHMETIC)[kind], dtype, *args)
+    if kind in _COMPARISONS:
+        return _compared(_COMPARISONS[kind], first, last)
+    if kind == "EqualNullSafe":
+        both = Kernel("and_kleene", BOOLEAN, *(Kernel("is_null", BOOLEAN, x) for x in args))
+        return Kernel("coalesce", BOOLEAN, _compared("equal", first, last), both)
+    if kind == "In" and len(args) > 1:
+        matches = [_compared("equal", first, each) for each in args[1:]]
+        return ops.balanced(lambda left, right: Kernel("or_kleene", BOOLEAN, left, right), matches)
+    if kind == "InSet" and (first.type == types.STRING or pa.types.is_integer(first.type)):
+        return _among(first, node.hset())
+    if kind in _DATE_PARTS:
+        return Kernel(_DATE_PARTS[kind], CODE, first)
+    if kind in _TEXT_TESTS and isinstance(last, Literal) and last.value:
+        return Kernel(_TEXT_TESTS[kind], BOOLEAN, first, pattern=last.value)
+    if kind == "Cast" and _casts_alike(first.type, dtype, node):
+        return Kernel("cast", dtype, first, target_type=dtype, safe=False)
+    return None
+
+
+def _compared(name: str, left: Expr, right: Expr) -> Expr:
+    compared = Kernel(name, BOOLEAN, left, right)
+    if not pa.types.is_floating(left.type):
+        return compared
+    # Beside a NaN, comparing the two answers to "is it NaN?" gives Spark's order.
+    nans = [Kernel("is_nan", BOOLEAN, each) for each in (left, right)]
+    ranked = Kernel(name, BOOLEAN, *map(ops.flag, nans))
+    return Kernel("if_else", BOOLEAN, Kernel("or_", BOOLEAN, *nans), ranked, compared)
+
+
+def _among(value: Expr, members: Any) -> Expr | None:
+    if members.contains(None):
+        return None
+    listed = pa.array(texts(members), types.STRING).cast(value.type)
+    found = Kernel("is_in", BOOLEAN, value, value_set=listed)
+    return Kernel(
+        "if_else", BOOLEAN, Kernel("is_valid", BOOLEAN, value), found, Literal(None, BOOLEAN)
+    )
+
+
+def _casts_alike(source: pa.DataType, target: pa.DataType, node: Any) -> bool:
+    if pa.types.is_integer(source):
+        is_wider = pa.types.is_integer(target) and target.bit_width >= source.bit_width
+        return is_wider or target in (DOUBLE, types.STRING)
+    if (source, target) == (INSTANT, DATE):
+        return node.timeZoneId().get() in ("UTC", "Etc/UTC", "GMT", "Z")
+    return (source, target) in ((types.FLOAT, DOUBLE), (WALL_CLOCK, DATE))

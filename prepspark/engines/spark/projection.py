@@ -1,0 +1,65 @@
+"""Prepared rows, described but not yet planned by Spark, which a direct write never needs."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import pyarrow as pa
+from pyspark.sql import DataFrame
+from pyspark.sql.types import StructField, StructType
+
+from prepspark.backends.matrix import Layout
+from prepspark.engines.base import Frame, Outputs
+from prepspark.engines.spark.catalyst import JSON_NAMES
+from prepspark.engines.spark.frame import SparkFrame, vector_field
+from prepspark.expr import types
+from prepspark.expr.nodes import Column, Expr
+
+
+@dataclass(frozen=True)
+class Projection:
+    source: SparkFrame
+    outputs: Outputs
+    rows: Expr | None
+    vector: tuple[str, Layout, pa.Array] | None = None  # its name, layout and slots
+
+    @cached_property
+    def frame(self) -> DataFrame:
+        if self.vector:
+            return self.source.vector(self.outputs, self.rows, *self.vector)
+        return self.source.project(self.outputs, self.rows)
+
+    @cached_property
+    def schema(self) -> StructType:
+        """That of `frame`, except that every column may be null, as when it is read back."""
+        given = {field.name: field for field in self.source.frame.schema}
+        fields = []
+        for name, expr in self.outputs:
+            if isinstance(expr, Column):
+                source = given[expr.name]
+                fields.append(StructField(name, source.dataType, True, source.metadata))
+            else:
+                dtype = types.sql_name(expr.type)
+                described = {"name": name, "type": JSON_NAMES.get(dtype, dtype), "metadata": {}}
+                fields.append(StructField.fromJson(described | {"nullable": True}))
+        return StructType([*fields, *([vector_field(*self.vector)] if self.vector else [])])
+
+
+class Deferred(Frame):
+    """A Spark frame whose transforms give a `Projection`."""
+
+    def __init__(self, source: SparkFrame) -> None:
+        super().__init__(list(source.schema), list(source.schema.values()))
+        self._source = source
+
+    def project(self, outputs: Outputs, rows: Expr | None) -> Projection:
+        return Projection(self._source, outputs, rows)
+
+    def vector(
+        self, outputs: Outputs, rows: Expr | None, name: str, layout: Layout, slots: pa.Array
+    ) -> Projection:
+        return Projection(self._source, outputs, rows, (name, layout, slots))
+
+    def has_values(self, name: str) -> bool:
+        return self._source.has_values(name)

@@ -1,0 +1,122 @@
+"""Has tasks write a batch's Parquet files themselves, where that gives what Spark would write."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from pyspark.sql.types import StructType
+
+from prepspark.engines.spark import direct_write
+from prepspark.engines.spark.direct_write import Sink, Written
+from prepspark.engines.spark.projection import Projection
+from prepspark.engines.spark.shipping import shipped
+from prepspark.engines.spark.stores import NeedsSpark, hadoop_settings, inner_path, store_of
+from prepspark.expr import types
+from prepspark.expr.nodes import columns_of
+from prepspark.storage.place import Place
+
+_CODECS = {x: x for x in ("snappy", "zstd", "gzip", "none")} | {"uncompressed": "none"}
+_USUAL_SETTINGS = {
+    "spark.sql.files.maxRecordsPerFile": "0",
+    "spark.sql.parquet.writeLegacyFormat": "false",
+}
+# Such as encryption, the size of a row group, and who may read a new file.
+_HADOOP_SETTINGS = r"^parquet\.|^fs\.permissions\.umask-mode$"
+_USUAL_UMASK = ("fs.permissions.umask-mode", "022")
+_FOOTERS_AT_ONCE = 16
+
+
+def sink_for(
+    rows: Projection, partition_by: Sequence[str], options: Mapping[str, str], root: Place
+) -> Sink:
+    """Raises NeedsSpark if a setting or a type is one that only Spark's writer follows."""
+    session = rows.source.frame.sparkSession
+    options = {key.lower(): value for key, value in options.items()}
+    codec = options.pop("compression", None) or _setting(session, "parquet.compression.codec")
+    unusual = [x for x, usual in _USUAL_SETTINGS.items() if session.conf.get(x) != usual]
+    unusual += dict(hadoop_settings(session, _HADOOP_SETTINGS).items() - {_USUAL_UMASK})
+    if unusual := [*options, *unusual, *([] if codec.lower() in _CODECS else [codec])]:
+        raise NeedsSpark(f"only Spark follows {unusual[0]}")
+
+    dtypes = {name: expr.type for name, expr in rows.outputs}
+    for name in partition_by:
+        dtype = dtypes.get(name, types.OPAQUE)
+        if dtype not in (types.STRING, types.DATE, types.BOOLEAN) and not pa.types.is_integer(
+            dtype
+        ):
+            raise NeedsSpark(f"only Spark names the folders for the type of {name!r}")
+    schema = StructType([field for field in rows.schema if field.name not in partition_by])
+    names = {name.lower() for name in rows.schema.names}
+    if not schema or len(names) < len(rows.schema) or types.VOID in dtypes.values():
+        raise NeedsSpark("Spark may refuse these columns")
+    form = _setting(session, "parquet.outputTimestampType").upper()
+    has_instants = types.INSTANT in dtypes.values()
+    as_int96 = has_instants and form == "INT96"
+    # pyarrow gives all of a file's times one form.
+    if (as_int96 and types.WALL_CLOCK in dtypes.values()) or (has_instants and "MILLIS" in form):
+        raise NeedsSpark("spark.sql.parquet.outputTimestampType is not TIMESTAMP_MICROS")
+    return Sink(
+        store_of(session, f"file:{root}" if root.path.startswith("/") else root.uri),
+        inner_path((root if root.system.is_object_store else _attempts(root)).uri),
+        rows.outputs,
+        rows.rows,
+        rows.vector and rows.vector[:2],
+        partition_by,
+        schema.jsonValue(),
+        _CODECS[codec.lower()],
+        as_int96,
+    )
+
+
+def _attempts(root: Place) -> Place:
+    """A folder that the commit may move whole must be one in which no late attempt writes."""
+    return root.parent / f"{root.name}-attempts"
+
+
+def _setting(session: Any, name: str) -> str:
+    return session.conf.get(f"spark.sql.{name}")
+
+
+def write(rows: Projection, sink: Sink, root: Place) -> list[Written]:
+    """The files of the attempts that Spark accepted. Others may lie beside them."""
+    reader = rows.source.reader(columns_of(sink.exprs))
+    # Tasks make no folder, so a late one cannot bring back that of a finished run.
+    _attempts(root).make_folder()
+    task = shipped(direct_write.write, reader, sink)
+    numbers = rows.source.task_numbers(reader)
+    reports = rows.source.collected(numbers.mapInArrow(task, direct_write.REPORTS), "write")
+    if refusals := [report.refusal for report in reports if report.refusal]:
+        raise NeedsSpark(refusals[0])
+    return [Written(*report[:3]) for report in reports]
+
+
+def rows_found(sink: Sink, files: Sequence[Written]) -> int:
+    """How many rows this process finds in the files, by their footers."""
+
+    def rows_of(file: Written) -> int:
+        try:
+            with sink.store.system.open_input_file(sink.path_of(file.folder, file.name)) as source:
+                return pq.read_metadata(source).num_rows
+        except (OSError, pa.ArrowInvalid):
+            return 0
+
+    with ThreadPoolExecutor(_FOOTERS_AT_ONCE) as pool:
+        return sum(pool.map(rows_of, files))
+
+
+def arranged(sink: Sink, files: Sequence[Written], root: Place) -> dict[str, list[str]]:
+    """The names of the files in each partition, once they are in its folder under `root`."""
+    folders = defaultdict(list)
+    for file in files:
+        folders[file.folder].append(file.name)
+    if not sink.store.s3:
+        for folder, names in folders.items():
+            (root / folder).make_folder()
+            for name in names:
+                (_attempts(root) / name).move(root / folder / name)
+    return dict(folders)

@@ -1,0 +1,63 @@
+"""One task's files: how large they are, and how many."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from prepspark.engines.spark import direct, direct_write
+from prepspark.engines.spark.parquet_scan import File, ParquetScan
+from prepspark.engines.spark.stores import Store
+from prepspark.expr.nodes import Column
+from prepspark.expr.types import LONG
+
+
+@pytest.fixture
+def write(tmp_path, monkeypatch):
+    """Runs a task, with limits small enough for a small table to reach."""
+    monkeypatch.setattr(direct_write, "_BYTES_PER_ROW_GROUP", 20_000)
+    monkeypatch.setattr(direct_write, "_BYTES_PER_FILE", 100_000)
+    (tmp_path / "out").mkdir()
+
+    def run(keys, folder="out"):
+        file = tmp_path / "in.parquet"
+        pq.write_table(pa.table({"id": np.arange(len(keys)), "k": keys}), file, 80_000)
+        columns = {name: Column(name, LONG) for name in ("id", "k")}
+        files = [File(str(file), file.stat().st_size, {})]
+        scan = ParquetScan(Store(), files, dict.fromkeys(columns, LONG), columns)
+        outputs = list(columns.items())
+        sink = direct_write.Sink(
+            Store(), str(tmp_path / folder), outputs, None, None, ["k"], {}, "none", False
+        )
+        reader = direct.Reader(scan, list(columns.values()), 1)
+        [reports] = direct_write.write([pa.record_batch([[0]], ["task"])], reader, sink)
+        return reports.to_pylist()
+
+    return run
+
+
+def test_each_partition_gets_its_rows_in_order_in_files_of_a_bounded_size(write, tmp_path):
+    keys = np.concatenate([np.zeros(160_000, int), np.repeat(np.arange(1, 61), 2_000)])
+    reports = write(keys)
+    assert len(reports) == 2 + 60
+    for key in range(61):
+        names = sorted(x["name"] for x in reports if x["folder"] == f"k={key}")
+        ids = np.concatenate([pq.read_table(tmp_path / "out" / name)["id"] for name in names])
+        np.testing.assert_array_equal(ids, np.flatnonzero(keys == key))
+
+
+@pytest.mark.parametrize("partitions", [50, 1_000])
+def test_many_mixed_partitions_are_left_to_spark(write, partitions):
+    [report] = write(np.arange(160_000) % partitions)
+    assert "Spark can sort them" in report["refusal"]
+
+
+def test_two_attempts_share_no_file(write):
+    first, second = ({x["name"] for x in write(np.arange(6) % 2)} for _ in range(2))
+    assert len(first | second) == 4
+
+
+def test_a_task_makes_no_folder(write, tmp_path):
+    [report] = write(np.arange(2), "gone")
+    assert "cannot write" in report["refusal"]
+    assert not (tmp_path / "gone").exists()

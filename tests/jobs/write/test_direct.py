@@ -1,0 +1,121 @@
+"""Parquet files that tasks write themselves are those that Spark would have written."""
+
+import datetime
+import json
+from decimal import Decimal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from prepspark.storage.locate import is_connect
+
+DIRECTLY = "Wrote the Parquet files directly"
+# It changes nothing, but only Spark's writer knows it.
+THROUGH_SPARK = "output.options.maxRecordsPerFile=0"
+CARRIED = {
+    "a.b `c` ${d}": pa.array([2**63 - 1, -1, None]),
+    "tiny": pa.array([-128, None], pa.int8()),
+    "single": pa.array([0.1, float("nan"), -0.0, None], pa.float32()),
+    "text": pa.array(["", "é\0😀", "x" * 5_000, None]),
+    "coded": pa.array(["a", "b", None]).dictionary_encode(),
+    "bytes": pa.array([b"\xff\0", b"", None]),
+    "money": pa.array([Decimal("-1.50"), None], pa.decimal128(9, 2)),
+    "huge": pa.array([Decimal(10**37), None], pa.decimal128(38, 0)),
+    "date": pa.array([datetime.date(1600, 2, 29), datetime.date(9999, 12, 31), None]),
+    "instant": pa.array([0, 1_800_000_000_123_456, None], pa.timestamp("us", "UTC")),
+    "list": pa.array([[1.5, None], [], None]),
+    "struct": pa.array([{"a": 1, "b": ["x"]}, {"a": None, "b": None}, None]),
+}
+PARTITIONS = {
+    "k=%": pa.array(["007", "a b/c=%2F:*?[{^'\"#\\\t+", "..", None]),
+    "flag": pa.array([True, None]),
+    "when": pa.array([datetime.date(2027, 1, 2), None]),
+}
+
+
+def drawn(columns, rows=400):
+    rng = np.random.default_rng(0)
+    features = {"x": pa.array([0.0, 2.5, float("nan"), None]), "s": pa.array([*"abcdefgh", None])}
+    picked = {x: y.take(rng.integers(0, len(y), rows)) for x, y in (features | columns).items()}
+    return pa.table({"id": np.arange(rows)} | picked)
+
+
+def described(spark, folder):
+    """The rows and the schema as Spark reads them, the folders, and a file's own types."""
+    frame, files = spark.read.parquet(str(folder)), sorted(folder.rglob("part-*"))
+    stored = pq.read_metadata(files[0])
+    fields = json.loads(stored.metadata[b"org.apache.spark.sql.parquet.row.metadata"])["fields"]
+    return {
+        "rows": list(map(repr, frame.orderBy("id").collect())),
+        "schema": frame.schema.jsonValue(),
+        "folders": {str(file.parent.relative_to(folder)) for file in files},
+        "noted": [(x["name"], x["type"], x["metadata"]) for x in fields],
+        "leaves": [(x.path, x.physical_type) for x in stored.schema if x.path != "money"],
+        "codec": stored.row_group(0).column(0).compression,
+    }
+
+
+def both_ways(spark, jobs, command, config, parts=("",)):
+    """Run a job directly and through Spark, and compare all that it writes."""
+    ours, theirs = config["output"]["path"], config["output"]["path"].with_name("theirs")
+    summary = jobs.run(command, config)
+    assert DIRECTLY in jobs.err
+    assert "through Spark" not in jobs.err
+    slow = jobs.run(command, config, THROUGH_SPARK, f"output.path={theirs}")
+    assert DIRECTLY not in jobs.err
+    for key in ("rows_read", "rows_dropped", "rows_written", "fingerprint"):
+        assert summary[key] == slow[key]
+    for part in parts:
+        assert described(spark, ours / part) == described(spark, theirs / part)
+    state = "_prepspark/output.json"
+    assert (ours / state).read_text() == (theirs / state).read_text()
+    assert [path.name for path in (ours / "_prepspark").iterdir()] == ["output.json"]
+
+
+def test_awkward_types_names_and_partitions(spark, jobs, config):
+    pq.write_table(drawn(CARRIED | PARTITIONS), config["input"]["path"], row_group_size=150)
+    config |= {"keep": list(CARRIED), "steps": ["standard_scaler", "one_hot_encoder"]}
+    config["output"]["partition_by"] = list(PARTITIONS)
+    both_ways(spark, jobs, "fit", config)
+
+
+@pytest.mark.parametrize("encoder", ["one_hot_encoder", "label_encoder"], ids=["sparse", "dense"])
+def test_a_split_with_dropped_rows_and_a_vector(spark, jobs, config, encoder):
+    times = {"day": pa.array([-1, 1_800_000_000_123_456, None], pa.timestamp("us"))}
+    pq.write_table(drawn(times), config["input"]["path"])
+    config |= {"split": {"test_size": 0.3}, "steps": [{"drop_missing": ["x"]}, encoder]}
+    config["output"] |= {"vector": "features", "options": {"compression": "zstd"}}
+    both_ways(spark, jobs, "fit", config, ["train", "test"])
+
+
+def test_a_day_of_a_table_that_spark_wrote(spark, jobs, config, tmp_path):
+    columns = ["id", "id / 3 x", "string(id % 2) s", "timestamp_micros(id * 86400123456) t"]
+    rows = spark.range(90).selectExpr(*columns, "date_add('2027-01-01', int(id % 3)) day")
+    rows.withMetadata("t", {"comment": "é"}).write.partitionBy("day").parquet(str(tmp_path / "d"))
+    config |= {"input": {"path": tmp_path / "d"}, "keep": ["t"]}
+    config["output"]["partition_by"] = ["day"]
+    jobs.run("fit", config | {"output": None, "keep": ["t", "day"]})
+    config["input"] |= {"where": "day > '2027-01-01' AND x > 2", "derive": {"y": "year(day)"}}
+    if is_connect(spark):
+        assert jobs.run("transform", config)["rows_written"] == 56
+        assert "Writing through Spark: Spark Connect does not show its plan" in jobs.err
+    else:
+        both_ways(spark, jobs, "transform", config)
+
+
+@pytest.mark.parametrize(
+    ("day", "reason"),
+    [
+        (["p", ""], "only Spark can name"),
+        ([1.5, 1e10], "only Spark names the folders"),
+    ],
+)
+def test_spark_writes_what_tasks_cannot_and_the_log_says_why(jobs, config, day, reason):
+    pq.write_table(drawn({"day": pa.array(day)}, 20), config["input"]["path"])
+    config["output"]["partition_by"] = ["day"]
+    jobs.run("fit", config)
+    assert reason in jobs.err
+    files = config["output"]["path"].rglob("part-*")
+    assert sum(pq.read_metadata(file).num_rows for file in files) == 20
