@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from prepspark.errors import PrepError
 from prepspark.expr import types
@@ -121,7 +122,8 @@ class Chunk:
             mask = self.array(condition)
             if (count := types.count_true(mask)) == self.length:
                 return self
-            given = {node: self.compact(node).filter(mask) for node in self._given}
+            kept = pc.indices_nonzero(mask)  # found once, where a filter would for each column
+            given = {x: pc.take(self.compact(x), kept, boundscheck=False) for x in self._given}
             self._subsets[condition] = Chunk(given, count)
         return self._subsets[condition]
 

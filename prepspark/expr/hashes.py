@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from prepspark.expr.md5 import md5_starts
 from prepspark.expr.nodes import Constant, Expr, Literal
 from prepspark.expr.text import join_text, text
 from prepspark.expr.types import CODE, STRING
@@ -44,13 +45,10 @@ class Hash(_Bucketed):
         return (int.from_bytes(hashed[:8], "big") >> 4) % self.buckets
 
     def arrow(self, *args: Any) -> pa.Array:
-        # Most values are distinct ids, so all that can leave the Python loop does.
-        encoded, md5 = args[0].dictionary_encode(), hashlib.md5
-        salted = join_text(self.salt, encoded.dictionary).cast(pa.large_binary())
-        values = salted.to_numpy(zero_copy_only=False)
-        hashed = [md5(x, usedforsecurity=False).digest() for x in values]
-        buckets = (np.frombuffer(b"".join(hashed), ">u8")[::2] >> 4) % self.buckets
-        return pa.array(buckets, CODE).take(encoded.indices)
+        [values] = args
+        starts = md5_starts(join_text(self.salt, values.fill_null("")))
+        missing = values.is_null().to_numpy(zero_copy_only=False) if values.null_count else None
+        return pa.array(((starts >> 4) % self.buckets).astype(np.int32), mask=missing)
 
     def sql(self, *args: str) -> str:
         hashed = f"md5(concat({Literal(self.salt, STRING).sql()}, {args[0]}))"

@@ -27,6 +27,8 @@ class Position(Expr):
     """
 
     _was_scanned = False
+    # The chunks of one row group share a dictionary, which then need be looked up only once.
+    _latest: tuple[pa.Array, pa.Array] | None = None
 
     def __init__(self, value: Expr, keys: pa.Array) -> None:
         self.keys = text_array(keys)
@@ -35,6 +37,12 @@ class Position(Expr):
 
     def arrow(self, *args: Any) -> pa.Array:
         [values] = args
+        if (latest := self._latest) is None or not latest[0].equals(values):
+            latest = values, self._positions(values)
+            self._latest = latest if len(values) <= len(self.keys) + 1 else None
+        return latest[1]
+
+    def _positions(self, values: pa.Array) -> pa.Array:
         if len(self.keys) > max(4 * len(values), _MOST_SCANNED) and len(values):
             # For one chunk, a scan of the keys costs less than an index of them.
             if self._was_scanned:
@@ -47,7 +55,7 @@ class Position(Expr):
         return KeyIndex(self.keys)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_index"}
+        return {name: x for name, x in vars(self).items() if name not in ("_index", "_latest")}
 
     def python(self, constant: Constant, *args: str) -> str:
         indices = {key: index for index, key in enumerate(literals.python_list(self.keys))}

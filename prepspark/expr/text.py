@@ -76,6 +76,8 @@ def _float_text(values: np.ndarray) -> pa.Array:
 
 
 def join_text(*parts: Any) -> pa.Array:
+    if len(parts) == 2 and isinstance(parts[0], str):  # several times quicker
+        return pc.binary_replace_slice(parts[1], 0, 0, parts[0])
     typed = (pa.scalar(part, STRING) if isinstance(part, str) else part for part in parts)
     return pc.binary_join_element_wise(*typed, pa.scalar("", STRING))
 

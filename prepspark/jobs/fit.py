@@ -74,8 +74,8 @@ def _fit(session: SparkSession, config: Config, results: Results) -> Summary:
         kept, tested = written[parts[0]], written.get("test", 0)
     else:
         rows = model.fitted.replay({}, training=True, checks_values=False)[-1].rows
-        kept = trained if rows is None else train.project([("row", rows)], rows).count()
-        tested = frames["test"].frame.count() if config.split else 0
+        kept = trained if rows is None else train.count(rows)
+        tested = source.frame.count() - trained if config.split else 0
         summary.passes += (rows is not None) + bool(config.split)
     summary.rows_read, summary.rows_dropped = trained + tested, trained - kept
     return summary

@@ -92,17 +92,20 @@ class Quantiles(Groupable[Sketch, QuantileValues]):
 
     def summarise(self, chunk: Chunk, groups: Groups, budget: Budget) -> Sketch:
         values, groups = groups.present(chunk, self.column)
-        return self._thinned(Sketch.of(values, None, groups), budget)
+        if groups.ids is None:
+            return Sketch.sampled(values, *self._limits(budget))
+        return Sketch.of(values, None, groups).thinned(*self._limits(budget))
 
     def pool(self, state: Sketch, groups: Groups, budget: Budget) -> Sketch:
-        return self._thinned(state.pooled(groups), budget)
+        return state.pooled(groups).thinned(*self._limits(budget))
 
-    def _thinned(self, sketch: Sketch, budget: Budget) -> Sketch:
+    def _limits(self, budget: Budget) -> tuple[int, int]:
+        """How many points an exact sketch may have, and how many a thinned one keeps."""
         # Each level of merging adds at most 1/points of error, and 12 levels cover any table.
         needed = int(12 / self.relative_error) if self.relative_error else 0
         needed = min(needed, 4 * budget.points)
         room = max(min(budget.points, _EXACT_UP_TO), needed)
-        return sketch.thinned(room, max(_SKETCH_POINTS, needed))
+        return room, max(_SKETCH_POINTS, needed)
 
     def size(self, state: Sketch) -> int:
         return len(state.values) + 1

@@ -32,7 +32,8 @@ class Sketch:
         if ids is None and weights is None:
             values = np.sort(values)
         else:
-            order = np.argsort(values)
+            # Sketches end to end are a few sorted runs, which a stable sort only has to merge.
+            order = np.argsort(values, kind="stable" if ids is None else None)
             if ids is not None:  # two plain sorts are several times faster than `lexsort`
                 keyed = np.sort(ids[order].astype(np.int64) << 32 | np.arange(len(order)))
                 order, ids = order[keyed & 0xFFFFFFFF], keyed >> 32
@@ -47,6 +48,20 @@ class Sketch:
         lengths = [len(lasts)] if ids is None else np.bincount(ids[lasts], minlength=groups.size)
         error = np.zeros(groups.size, np.int64)
         return cls(np.asarray(lengths), error, values[lasts], np.diff(running, prepend=0))
+
+    @classmethod
+    def sampled(cls, values: np.ndarray, room: int, points: int) -> Sketch:
+        """As `of` and then `thinned` for one group, without the exact sketch in between."""
+        values, room = np.sort(values), max(room, _LEAST_ROOM)
+        is_last = np.ones(len(values), bool)
+        np.not_equal(values[1:], values[:-1], out=is_last[:-1])
+        running, error = np.flatnonzero(is_last), 0
+        running += 1
+        if len(running) > room:
+            indices, error = _evenly_spaced(running, min(points, room))
+            running = running[indices]
+        weights = np.diff(running, prepend=0)
+        return cls(np.array([len(running)]), np.array([error]), values[running - 1], weights)
 
     @classmethod
     def concat(cls, parts: Sequence[Sketch]) -> Sketch:

@@ -27,7 +27,8 @@ from prepspark.engines.spark.stores import NeedsSpark
 from prepspark.errors import PrepError, unwrap
 from prepspark.expr import ops, types
 from prepspark.expr.nodes import Column, Expr, columns_of
-from prepspark.stats.scan import Partial, Scan
+from prepspark.stats.base import RowCount
+from prepspark.stats.scan import Partial, Request, Scan
 
 log = logging.getLogger("prepspark")
 
@@ -114,6 +115,11 @@ class SparkFrame(Frame):
             if not (self._parquet.filters or self._parquet.rows) and self.reader([]).first_rows:
                 return False
         return self.frame.isEmpty()
+
+    def count(self, rows: Expr) -> int:
+        """How many rows meet a condition."""
+        scan = Scan([request := Request(RowCount(), rows)])
+        return scan.combine(self.gather(scan, "count")).get(request, 0)
 
     def where(self, rows: Expr) -> SparkFrame:
         """The rows for which a condition holds."""

@@ -6,6 +6,7 @@ import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
+from typing import Any
 
 from pyspark.sql import Column, DataFrame, functions
 
@@ -95,11 +96,11 @@ def prepare(
 ) -> Batch:
     """Prepare each part's rows; those of the parts in `training` as training rows."""
     assert config.output is not None
-    prepared = {
-        part: model.transform(
-            Deferred(frame), training=part in training, vector=config.output.vector
-        )
-        for part, frame in frames.items()
+    # The model gives back what the frame makes of its outputs.
+    sources: dict[str, Any] = {part: Deferred(frame) for part, frame in frames.items()}
+    prepared: dict[str, Projection] = {
+        part: model.transform(frame, training=part in training, vector=config.output.vector)
+        for part, frame in sources.items()
     }
     # A step such as CleanNames may have renamed a column that the config names.
     carried = [f for f in model.fitted.output.plain.values() if f.role != FEATURE]
