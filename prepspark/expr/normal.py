@@ -1,0 +1,76 @@
+"""The standard normal distribution, from arithmetic that every engine has."""
+
+from __future__ import annotations
+
+import math
+import sys
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.polynomial import chebyshev
+
+from prepspark.expr import ops
+from prepspark.expr.curves import Polynomial
+from prepspark.expr.nodes import Expr, Literal
+
+# The least tail that is told from none. It is scikit-learn's, and lies about 5.2 from the centre.
+LEAST_TAIL = 1e-7
+_FARTHEST = 6.0
+
+# The two ratios of polynomials that Wichura's algorithm AS 241 has for tails down to 1e-11.
+# fmt: off
+_CENTRE_ABOVE = (
+    2509.0809287301227, 33430.57558358813, 67265.7709270087, 45921.95393154987,
+    13731.69376550946, 1971.5909503065513, 133.14166789178438, 3.3871328727963665,
+)
+_CENTRE_BELOW = (
+    5226.495278852854, 28729.085735721943, 39307.89580009271, 21213.794301586597,
+    5394.196021424751, 687.1870074920579, 42.31333070160091, 1.0,
+)
+_TAIL_ABOVE = (
+    0.0007745450142783414, 0.022723844989269184, 0.2417807251774506, 1.2704582524523684,
+    3.6478483247632045, 5.769497221460691, 4.630337846156546, 1.4234371107496835,
+)
+_TAIL_BELOW = (
+    1.0507500716444169e-09, 0.0005475938084995345, 0.015198666563616457, 0.14810397642748008,
+    0.6897673349851, 1.6763848301838038, 2.053191626637759, 1.0,
+)
+# fmt: on
+
+
+def normal_quantile(share: Expr) -> Expr:
+    """The value below which `share` of the distribution lies, with no tail under `LEAST_TAIL`."""
+    least = LEAST_TAIL - sys.float_info.epsilon
+    share = ops.clip(share, least, 1 - least)
+    offset = ops.subtract(share, 0.5)
+    is_low = ops.less(offset, 0)
+
+    near = ops.subtract(Literal(0.180625), ops.multiply(offset, offset))
+    above = ops.multiply(Polynomial(near, _CENTRE_ABOVE), offset)
+    tail = ops.choose(is_low, share, ops.subtract(Literal(1), share))
+    far = ops.subtract(ops.sqrt(ops.multiply(ops.ln(tail), -1)), 1.6)
+    signed = ops.multiply(Polynomial(far, _TAIL_ABOVE), ops.choose(is_low, Literal(-1), Literal(1)))
+    is_far = ops.less(0.425, ops.absolute(offset))
+    below = ops.choose(is_far, Polynomial(far, _TAIL_BELOW), Polynomial(near, _CENTRE_BELOW))
+    return ops.divide(ops.choose(is_far, signed, above), below)
+
+
+def normal_share(value: Expr) -> Expr:
+    """The share of the distribution below a value, to 1e-14, with no tail under 1e-9."""
+    distance = ops.clip(ops.absolute(value), 0, _FARTHEST)
+    squeezed = ops.subtract(ops.divide(Literal(4 * _FARTHEST), ops.add(distance, _FARTHEST)), 3)
+    density = ops.exp(ops.multiply(ops.multiply(distance, distance), -0.5))
+    tail = ops.multiply(density, Polynomial(squeezed, _tail_over_density()))
+    return ops.choose(ops.less(value, 0), tail, ops.subtract(Literal(1), tail))
+
+
+@cache
+def _tail_over_density() -> list[float]:
+    """A polynomial for that ratio, which is smooth in the distance squeezed into -1 to 1."""
+
+    def ratio(squeezed: Any) -> Any:
+        distances = 4 * _FARTHEST / (squeezed + 3) - _FARTHEST
+        return np.array([math.erfc(z / 2**0.5) / 2 * math.exp(z * z / 2) for z in distances])
+
+    return chebyshev.cheb2poly(chebyshev.chebinterpolate(ratio, 16))[::-1].tolist()
