@@ -15,15 +15,20 @@ import numpy as np
 import pyarrow as pa
 
 from prepspark.backends.arrow import Chunk
-from prepspark.expr import ops
-from prepspark.expr.nodes import Column, Expr, Literal, walk
-from prepspark.stats.base import ONE_GROUP, NotYet, RowCount, Statistic
+from prepspark.expr import ops, types
+from prepspark.expr.lookup import Position
+from prepspark.expr.nodes import Column, Expr, Literal, Pending, walk
+from prepspark.stats.base import ONE_GROUP, Groups, NotYet, RowCount, Statistic
 from prepspark.stats.comoments import CoMoments, CoMomentValues, Side
 from prepspark.stats.counts import Counts, CountValues
+from prepspark.stats.crosstab import Cells, Crosstab
 from prepspark.stats.moments import Moments, MomentValues
+from prepspark.stats.quantile_grid import QuantileGrid
 from prepspark.stats.quantiles import Quantiles
 from prepspark.stats.sketch import Sketch
 
+# Past this many cells, a second pass costs less than tabulating a column's raw values.
+_MOST_RAW_CELLS = 100_000
 _LINEAR = {
     "add": operator.add,
     "subtract": operator.sub,
@@ -37,6 +42,7 @@ class Known(Protocol):
 
     counted: dict[Expr, CountValues]  # the expressions of which every value was counted
     matrices: dict[CoMoments, CoMomentValues]
+    gathered: dict[Statistic, Any]
 
     def ask(self, statistics: Sequence[Statistic]) -> list[Any]: ...
 
@@ -138,9 +144,17 @@ def _moments_after(statistic: Moments, known: Known) -> MomentValues | None:
     if (outer := _outer(statistic.column)) is None:
         return None
     seen, rows = known.ask([Moments(outer.inner), RowCount()])
+    return _moments_with(outer, seen, rows)
+
+
+def _moments_with(outer: _Outer, seen: MomentValues, rows: Any) -> MomentValues:
+    """The moments after one more operation, for groups of so many `rows`."""
     if outer.op == "coalesce":
-        filled = MomentValues.of(np.array([outer.constant]), rows - seen.count)
-        return MomentValues.concat([seen, filled]).pooled()
+        count, size = rows - seen.count, len(seen.count)
+        fill, zeros = np.full(size, outer.constant), np.zeros(size)
+        extremes = (np.where(count > 0, fill, empty) for empty in (np.inf, -np.inf))
+        filled = MomentValues(count, np.where(count > 0, fill, 0), zeros, zeros, *extremes)
+        return MomentValues.concat([seen, filled]).pooled(Groups(np.tile(np.arange(size), 2), size))
     side = _side_after(Side(seen.centre, seen.residual, seen.squares), outer)
     return MomentValues(seen.count, *side, outer.of(seen.minimum), outer.of(seen.maximum))
 
@@ -150,12 +164,56 @@ def _side_after(side: Side, outer: _Outer) -> Side:
     return Side(outer.of(side.centre), side.residual * slope, side.squares * slope * slope)
 
 
-def _quantiles_after(statistic: Quantiles, known: Known) -> Any:
+def _quantiles_after(statistic: Quantiles | QuantileGrid, known: Known) -> Any:
     """A shift or a scale keeps the order of the values, so it keeps their ranks."""
     if (outer := _outer(statistic.column)) is None or outer.op == "coalesce":
         return None
     [seen] = known.ask([replace(statistic, column=outer.inner)])
     return replace(seen, low=outer.of(seen.low), high=outer.of(seen.high))
+
+
+def _fewer_numbers(statistic: Crosstab, known: Known) -> Cells | None:
+    for larger, seen in known.gathered.items() if statistic.numbers else ():
+        if isinstance(larger, Crosstab) and replace(larger, numbers=statistic.numbers) == statistic:
+            moments = dict(zip(larger.numbers, seen.moments, strict=False))
+            if moments.keys() >= set(statistic.numbers):
+                return replace(seen, moments=[moments[x] for x in statistic.numbers])
+    return None
+
+
+def _crosstab_after(statistic: Crosstab, known: Known) -> Cells | None:
+    """Undo every number's last fill, shift or scale."""
+    outers = [_outer(x) for x in statistic.numbers]
+    if not any(outers):
+        return None
+    inner = (o.inner if o else x for o, x in zip(outers, statistic.numbers, strict=True))
+    [seen] = known.ask([replace(statistic, numbers=tuple(inner))])
+    pairs = zip(outers, seen.moments, strict=False)
+    return replace(seen, moments=[_moments_with(o, x, seen.counts) if o else x for o, x in pairs])
+
+
+def _crosstab_of_codes(statistic: Crosstab, known: Known) -> Cells | None:
+    """Tabulate the columns that the keys encode, and then encode each cell."""
+    raw = tuple(_encoded_column(key) or key for key in statistic.keys)
+    if raw == statistic.keys:
+        return None
+    [seen] = known.ask([replace(statistic, keys=raw, limit=min(statistic.limit, _MOST_RAW_CELLS))])
+    if seen.too_many:
+        return None
+    if not all(key.known for key in statistic.keys):
+        raise NotYet
+    cells = Chunk(dict(zip(raw, seen.keys, strict=True)), len(seen.counts))
+    return replace(seen, keys=[cells.array(key) for key in statistic.keys]).pooled()
+
+
+def _encoded_column(code: Expr) -> Column | None:
+    """The one column that a value is looked up from, if it is likely to have few values."""
+    nodes = walk([code])
+    columns = [node for node in nodes if isinstance(node, Column)]
+    is_lookup = any(isinstance(node, (Position, Pending)) for node in nodes)
+    if not is_lookup or len(columns) != 1 or pa.types.is_floating(columns[0].type):
+        return None
+    return columns[0] if types.kind(columns[0].type) in types.CATEGORIES else None
 
 
 def _submatrix(statistic: CoMoments, known: Known) -> CoMomentValues | None:
@@ -260,5 +318,7 @@ _RULES: dict[type, Sequence[Callable[[Any, Known], Any]]] = {
     Counts: (_from_counts, _counts_after_fill),
     Moments: (_moments_of_one_hot, _moments_after, _from_counts),
     Quantiles: (_quantiles_after, _from_counts),
+    QuantileGrid: (_quantiles_after,),
+    Crosstab: (_fewer_numbers, _crosstab_after, _crosstab_of_codes),
     CoMoments: (_submatrix, _comoments_after),
 }

@@ -1,0 +1,197 @@
+"""Hundreds of exact quantiles, in at most three passes whatever the number of rows.
+
+`Quantiles` narrows a bracket around each level, which suits a few levels. Here the first pass
+samples, the second counts the rows between each two sampled values, and the third collects only the
+gaps that hold a wanted rank. A short column skips the counting, and a very short one is its own
+sample. The sample decides how much is collected, and never the result.
+"""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from prepspark.backends.arrow import Chunk
+from prepspark.errors import PrepError
+from prepspark.stats.base import Ask, Budget, OfColumn
+from prepspark.stats.quantiles import INPUT_CHANGED, QuantileValues
+
+_MOST_SAMPLED = 2**15
+# About how many values one executor sorts at a time.
+_VALUES_PER_SHARD = 2**20
+
+
+class Sample(NamedTuple):
+    rows: int
+    present: int
+    values: np.ndarray  # all that are present, or an even share of them
+
+
+@cache
+def _places() -> np.ndarray:
+    """One in each stretch of length 1, at random, so that no cycle in the rows biases a sample."""
+    return np.arange(_MOST_SAMPLED) + np.random.default_rng(0).random(_MOST_SAMPLED)
+
+
+def _sampled(values: np.ndarray, size: int) -> np.ndarray:
+    if size >= len(values):
+        return values
+    return values.take((_places()[:size] * (len(values) / size)).astype(np.intp), mode="clip")
+
+
+@dataclass(frozen=True)
+class QuantileGrid(OfColumn[Sample, QuantileValues]):
+    """The quantiles at even levels from 0 to 1. There are no more levels than rows."""
+
+    n_levels: int
+    label = "sample for quantiles"
+
+    def partial(self, chunk: Chunk, budget: Budget) -> Sample:
+        values = chunk.present(self.column)
+        return self.merge([Sample(chunk.length, len(values), values)], budget)
+
+    def merge(self, states: Sequence[Sample], budget: Budget) -> Sample:
+        rows, present = sum(each.rows for each in states), sum(each.present for each in states)
+        parts = [each.values for each in states if each.present]
+        if present > budget.points:
+            rate = min(budget.points // 4 + 1, _MOST_SAMPLED) / present
+            parts = [_sampled(x.values, int(x.present * rate) + 1) for x in states if x.present]
+        return Sample(rows, present, np.concatenate([np.zeros(0), *parts]))
+
+    def size(self, state: Sample) -> int:
+        return len(state.values) + 1
+
+    def finish(self, state: Sample, budget: Budget) -> Sample:
+        return state._replace(values=np.sort(state.values))
+
+    def conclude(self, value: Sample, ask: Ask) -> QuantileValues:
+        # Levels are rounded as scikit-learn's percentiles are, which decides what counts as tied.
+        levels = np.linspace(0, 1, max(min(self.n_levels, value.rows), 2)) * 100 / 100
+        index = (max(value.present, 1) - 1) * levels
+        below = np.floor(index).astype(np.int64)
+        ranks = np.stack([below, below + 1], axis=-1).clip(0, max(value.present - 1, 0))
+        found = self._at_ranks(ranks.ravel(), value, ask).reshape(1, -1, 2) + 0.0
+        with np.errstate(invalid="ignore", over="ignore"):
+            infinite = ~np.isfinite(np.ptp(found, keepdims=True)[0, 0])
+        count, fraction = np.array([value.present]), (index - below)[None]
+        return QuantileValues(count, infinite, fraction, ranks[None] + 1, found, found)
+
+    def _at_ranks(self, ranks: np.ndarray, sample: Sample, ask: Ask) -> np.ndarray:
+        """The values that have so many before them in sorted order."""
+        if len(sample.values) == sample.present:
+            return sample.values[ranks] if sample.present else np.zeros(len(ranks))
+        edges, counts = np.zeros(0), np.array([sample.present])
+        if sample.present > _VALUES_PER_SHARD:
+            edges = np.unique(sample.values)
+            [counts] = ask([CellCounts(self.column, _signature(edges), edges)])
+            if counts.sum() != sample.present:
+                raise PrepError(INPUT_CHANGED)
+
+        ends = np.cumsum(counts)
+        cells = np.searchsorted(ends, ranks, "right")
+        in_gap = cells % 2 == 0
+        found = np.append(edges, 0)[cells // 2]
+        if in_gap.any():
+            gaps, own = np.unique(cells[in_gap], return_inverse=True)
+            places = np.cumsum(counts[gaps])[own] - (ends[cells] - ranks)[in_gap]
+            wanted, order = np.unique(places, return_inverse=True)
+            plan = Gaps(edges, gaps, counts[gaps], wanted)
+            [collected] = ask([InGaps(self.column, _signature(*plan), plan)])
+            if len(collected) != len(wanted):
+                raise PrepError(INPUT_CHANGED)
+            found[in_gap] = collected[order]
+        return found
+
+
+def _signature(*arrays: np.ndarray) -> bytes:
+    return hashlib.blake2b(b"".join(array.tobytes() for array in arrays)).digest()
+
+
+def _cell_counts(ordered: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    """Cells take turns: the gap below an edge, the edge itself, and so on to the gap above all."""
+    bounds = np.stack([np.searchsorted(ordered, edges, side) for side in ("left", "right")], axis=1)
+    return np.diff(bounds.ravel(), prepend=0, append=len(ordered))
+
+
+@dataclass(frozen=True)
+class CellCounts(OfColumn[np.ndarray, np.ndarray]):
+    """The values on each edge and between each two. A value that many rows share is an edge."""
+
+    signature: bytes
+    edges: np.ndarray = field(compare=False)
+    label = "ranks"
+
+    def partial(self, chunk: Chunk, budget: Budget) -> np.ndarray:
+        return _cell_counts(np.sort(chunk.present(self.column)), self.edges)
+
+    def merge(self, states: Sequence[np.ndarray], budget: Budget) -> np.ndarray:
+        return np.sum(states, axis=0)
+
+
+class Gaps(NamedTuple):
+    edges: np.ndarray
+    cells: np.ndarray  # the gaps to collect, numbered as `_cell_counts` has them
+    counts: np.ndarray  # the values in each of those
+    wanted: np.ndarray  # places among all the collected values, in sorted order
+
+    def shards(self) -> tuple[np.ndarray, np.ndarray]:
+        """The edges at which shards meet, and the place at which each starts and the last ends."""
+        starts = np.cumsum(self.counts) - self.counts
+        firsts = np.flatnonzero(np.diff(starts // _VALUES_PER_SHARD, prepend=-1))
+        cuts = self.edges[self.cells[firsts[1:]] // 2 - 1]
+        return cuts, np.append(starts[firsts], self.counts.sum())
+
+
+class Collected(NamedTuple):
+    shard: int
+    parts: list[np.ndarray]
+
+
+@dataclass(frozen=True)
+class InGaps(OfColumn[Collected, np.ndarray]):
+    """Sorts the values in some gaps, on the executors, and picks the wanted ones.
+
+    It gives too few if the rows are not those that were counted.
+    """
+
+    signature: bytes
+    gaps: Gaps = field(compare=False)
+    label = "exact quantiles"
+
+    def partial(self, chunk: Chunk, budget: Budget) -> Collected:
+        values, edges = chunk.present(self.column), self.gaps.edges
+        if len(edges):
+            values, is_wanted = np.sort(values), np.zeros(2 * len(edges) + 1, bool)
+            is_wanted[self.gaps.cells] = True
+            values = values[is_wanted.repeat(_cell_counts(values, edges))]
+        return Collected(0, [values])
+
+    def merge(self, states: Sequence[Collected], budget: Budget) -> Collected:
+        return Collected(states[0].shard, [part for state in states for part in state.parts])
+
+    def size(self, state: Collected) -> int:
+        return sum(map(len, state.parts)) + 1
+
+    def split(self, state: Collected, budget: Budget) -> Iterator[tuple[int, Collected]]:
+        if len(self.gaps.cells) == 1:
+            yield 0, state
+            return
+        values, (cuts, _) = np.sort(np.concatenate(state.parts)), self.gaps.shards()
+        for shard, part in enumerate(np.split(values, np.searchsorted(values, cuts, "right"))):
+            yield shard, Collected(shard, [part])
+
+    def finish(self, state: Collected, budget: Budget) -> np.ndarray:
+        values, wanted = np.concatenate(state.parts), self.gaps.wanted
+        start, end = self.gaps.shards()[1][state.shard : state.shard + 2]
+        if len(values) != end - start:
+            return np.zeros(0)
+        values.sort()
+        return values[wanted[(start <= wanted) & (wanted < end)] - start]
+
+    def combine(self, shards: Sequence[np.ndarray]) -> np.ndarray:
+        return np.concatenate(shards)
