@@ -11,6 +11,7 @@ from prepspark.report.effects import compare_scalers
 from prepspark.report.profile import Profile, profile
 from prepspark.split import train_test_split
 from prepspark.steps import (
+    PCA,
     CleanNames,
     CorrelationSelector,
     Drop,
@@ -26,8 +27,11 @@ from prepspark.steps import (
     Normalizer,
     OneHotEncoder,
     OutlierFilter,
+    PowerTransformer,
+    QuantileTransformer,
     RobustScaler,
     Select,
+    SelectKBest,
     StandardScaler,
     TargetEncoder,
     VarianceThreshold,
@@ -35,6 +39,7 @@ from prepspark.steps import (
 
 __version__ = "0.1.0"
 __all__ = [
+    "PCA",
     "CleanNames",
     "CorrelationSelector",
     "DriftError",
@@ -53,10 +58,13 @@ __all__ = [
     "OneHotEncoder",
     "OutlierFilter",
     "Pipeline",
+    "PowerTransformer",
     "PrepError",
     "Profile",
+    "QuantileTransformer",
     "RobustScaler",
     "Select",
+    "SelectKBest",
     "StandardScaler",
     "TargetEncoder",
     "VarianceThreshold",

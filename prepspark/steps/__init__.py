@@ -10,11 +10,16 @@ from prepspark.steps.encoding.label import LabelEncoder
 from prepspark.steps.encoding.one_hot import OneHotEncoder
 from prepspark.steps.encoding.target_encoder import TargetEncoder
 from prepspark.steps.scaling.normalizer import Normalizer
+from prepspark.steps.scaling.pca import PCA
+from prepspark.steps.scaling.power import PowerTransformer
+from prepspark.steps.scaling.quantile import QuantileTransformer
 from prepspark.steps.scaling.scalers import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
 from prepspark.steps.selection.correlation import CorrelationSelector, DropCorrelated
+from prepspark.steps.selection.k_best import SelectKBest
 from prepspark.steps.selection.variance import VarianceThreshold
 
 __all__ = [
+    "PCA",
     "CleanNames",
     "CorrelationSelector",
     "Drop",
@@ -30,8 +35,11 @@ __all__ = [
     "Normalizer",
     "OneHotEncoder",
     "OutlierFilter",
+    "PowerTransformer",
+    "QuantileTransformer",
     "RobustScaler",
     "Select",
+    "SelectKBest",
     "StandardScaler",
     "TargetEncoder",
     "VarianceThreshold",

@@ -5,9 +5,12 @@ import pytest
 import prepspark as prep
 from prepspark import steps
 from prepspark.extend import check_step
-from tests.contract_cases import CASES, ROLES
+from tests import contract_cases
+from tests.contract_cases import ROLES
+from tests.steps import transform_cases
 from tests.tables import assert_close, columns, to_spark
 
+CASES = [*contract_cases.CASES, *transform_cases.CASES]
 each_case = pytest.mark.parametrize("case", CASES, ids=lambda case: repr(case.step))
 
 

@@ -1,0 +1,117 @@
+"""Maps each column onto a uniform or a normal distribution, by its quantiles."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import pyarrow as pa
+
+from prepspark.columns.table import Field, Table
+from prepspark.expr import nodes, ops
+from prepspark.expr.curves import Interpolation
+from prepspark.expr.nodes import Expr
+from prepspark.expr.normal import LEAST_TAIL, normal_quantile, normal_share
+from prepspark.options import integer, one_of, option
+from prepspark.stats.base import Ask
+from prepspark.stats.quantile_grid import QuantileGrid
+from prepspark.steps.base import ColumnStep
+from prepspark.steps.checks import require_values
+from prepspark.steps.learned import Learned, Values
+from prepspark.steps.registry import register
+from prepspark.steps.rounding import without_noise
+
+
+@register("quantile_transformer")
+@dataclass(frozen=True, repr=False)
+class QuantileTransformer(ColumnStep):
+    """Replace each number with the share of the training values below it.
+
+    The quantiles are exact, and come from all the rows. A value beyond the training range gives
+    what the nearer end gives.
+
+    Parameters
+    ----------
+    columns : str, list of str or Selector, optional
+        By default, the numeric features.
+    n_quantiles : int, default 1000
+        How many quantiles to interpolate between, from 2 to 10,000. A table with fewer rows gets
+        one for each row.
+    output_distribution : {"uniform", "normal"}, default "uniform"
+        With "normal", give the value that has that share of a standard normal distribution below
+        it, from about -5.2 to 5.2.
+    suffix : str, optional
+        Keep each column, and add the result as `<column><suffix>`.
+
+    Examples
+    --------
+    >>> model = prep.QuantileTransformer().fit(pd.DataFrame({"x": [1, 10, 1000]}))
+    >>> model.transform_row({"x": 505})
+    {'x': 0.75}
+    """
+
+    n_quantiles: int = option(1_000, integer(2, 10_000))
+    output_distribution: Literal["uniform", "normal"] = option(
+        "uniform", one_of("uniform", "normal")
+    )
+
+    summary_columns = ("quantiles",)
+
+    def learn(self, fields: Sequence[Field], table: Table, ask: Ask) -> Learned:
+        grids = ask([QuantileGrid(ops.number(field.expr), self.n_quantiles) for field in fields])
+        require_values(fields, grids)
+        # Rounding could leave a quantile a last bit below the one before it.
+        rising = (pa.array(np.maximum.accumulate(grid.quantiles[0])) for grid in grids)
+        return Learned({f.name: {"quantiles": x} for f, x in zip(fields, rising, strict=True)})
+
+    def outputs(self, field: Field, values: Values) -> list[Field]:
+        quantiles = values["quantiles"].to_numpy()
+        share: Expr = Interpolation(field.expr, *_curve(quantiles))
+        if self.output_distribution == "normal":
+            share = normal_quantile(_with_ends(share, field.expr, quantiles[[0, -1]], (0, 1)))
+        return [self.output(field, share)]
+
+    def undo(self, value: Expr, values: Values) -> Expr:
+        quantiles = values["quantiles"].to_numpy()
+        levels = np.linspace(0, 1, len(quantiles))
+        if self.output_distribution == "uniform":
+            return Interpolation(value, levels, quantiles)
+        share = normal_share(value)
+        restored = Interpolation(share, levels, quantiles)
+        return _with_ends(restored, share, (0, 1), quantiles[[0, -1]])
+
+    def identity(self, learned: Learned) -> Any:
+        return {name: _landmarks(x["quantiles"].to_numpy()) for name, x in learned.columns.items()}
+
+
+def _curve(quantiles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The points to interpolate between. A tied value takes the middle of its levels."""
+    levels, tied = np.linspace(0, 1, len(quantiles)), quantiles[1:][np.diff(quantiles) == 0]
+    # The curve jumps at a tie, so it needs a point just before it and one just after.
+    xs = np.unique([*quantiles, *np.nextafter(tied, -np.inf), *np.nextafter(tied, np.inf)])
+    first, after = (np.searchsorted(quantiles, xs, side) for side in ("left", "right"))
+    low, high = (after - 1).clip(0), first.clip(0, len(quantiles) - 1)
+    gaps = quantiles[high] - quantiles[low]
+    share = np.where(gaps > 0, (xs - quantiles[low]) / np.where(gaps > 0, gaps, 1), 0.5)
+    ys = levels[low] + share * (levels[high] - levels[low])
+    return xs, np.where(xs <= quantiles[0], 0, np.where(xs >= quantiles[-1], 1, ys))
+
+
+def _with_ends(result: Expr, value: Expr, ends: Any, results: Any) -> Expr:
+    """As in scikit-learn, a value within `LEAST_TAIL` of an end gives what that end gives."""
+    is_low = ops.less(ops.subtract(value, LEAST_TAIL), float(ends[0]))
+    is_high = ops.less(float(ends[1]), ops.add(value, LEAST_TAIL))
+    low, high = map(nodes.Literal, results)
+    return ops.choose(is_low, low, ops.choose(is_high, high, result))
+
+
+def _landmarks(quantiles: np.ndarray) -> list[float]:
+    """The ends, and a weighted sum of where the others lie between them.
+
+    After a scaler, some of so many values would round differently in each fit.
+    """
+    spread = float(np.ptp(quantiles))
+    shape = np.cos(np.arange(len(quantiles))) @ (quantiles - quantiles[0]) / (spread or 1)
+    return [*without_noise(quantiles[[0, -1]].tolist(), spread), round(float(shape), 8)]
