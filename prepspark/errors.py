@@ -51,6 +51,10 @@ class NothingToInvertError(PrepError):
     """No column of a frame can be taken back through a model's steps."""
 
 
+class NoModelError(PrepError):
+    """A folder holds no model, not even a damaged one."""
+
+
 class NoRowsError(PrepError):
     """A pass found the table empty."""
 

@@ -16,7 +16,7 @@ from prepspark.engines.base import FrameLike, FrameT
 from prepspark.errors import PrepError
 from prepspark.fitting.gatherer import Gatherer
 from prepspark.fitting.planner import fit_steps
-from prepspark.model import Model
+from prepspark.model import Model, refit
 from prepspark.model.drift.baseline import Baseline
 from prepspark.model.state import Fitted
 from prepspark.steps.base import Step
@@ -119,6 +119,7 @@ class Pipeline:
         frame: FrameLike,
         y: None = None,
         *,
+        extend: Model | None = None,
         baseline: bool = True,
         drift_by: str | Sequence[str] | None = None,
     ) -> Model:
@@ -130,6 +131,9 @@ class Pipeline:
             A Spark, pandas or Arrow table.
         y : None
             Not taken: the target is a column of `frame`.
+        extend : Model, optional
+            An earlier model of the same steps. Its codes and slots keep their meaning, and new
+            ones come after them. Means, scales and encodings are learned anew.
         baseline : bool, default True
             Whether to gather what `Model.drift` needs, in a pass that the steps make anyway.
         drift_by : str or list of str, optional
@@ -152,7 +156,7 @@ class Pipeline:
         by = () if drift_by is None else as_names(drift_by)
         if by and not baseline:
             raise PrepError("drift_by needs a baseline. Leave out baseline=False.")
-        return fit(self, frame, "shared" if baseline else "never", drift_by=by)
+        return fit(self, frame, "shared" if baseline else "never", drift_by=by, extend=extend)
 
     def fit_transform(self, frame: FrameT, y: None = None) -> FrameT:
         """Fit, and prepare the same rows as training rows.
@@ -178,6 +182,11 @@ class Pipeline:
         """
         return self.fit(frame, y, baseline=False).transform(frame, training=True)
 
+    def _check_extends(self, earlier: Model) -> None:
+        if not isinstance(earlier, Model):
+            raise PrepError(f"extend takes a model, such as prep.load(path), not {earlier!r}.")
+        refit.require_same_pipeline(earlier.fitted, self.steps, self.target, self.time_zone)
+
     if not TYPE_CHECKING:
 
         def __getattr__(self, name):
@@ -200,6 +209,7 @@ def fit(
     baseline: Literal["never", "shared", "always"] | Any = "never",
     shortcuts: bool = True,
     drift_by: Sequence[str] = (),
+    extend: Model | None = None,
 ) -> Model:
     """`Pipeline.fit`, with what only jobs and tests need.
 
@@ -207,12 +217,16 @@ def fit(
     none. `shortcuts=False` neither fetches ahead nor derives.
     """
     source = frame_of(frame)
+    if extend is not None:
+        pipeline._check_extends(extend)
+        refit.require_same_inputs(extend.fitted, source.schema)
     table = Table.for_fitting(source.schema, pipeline.target, pipeline.ids, pipeline.keep)
     table = replace(table.with_categories(source.categories), time_zone=pipeline.time_zone)
     gatherer = Gatherer(source, derives=shortcuts)
     drift = Baseline(table, gatherer, drift_by)
     ask_ahead = (lambda guess: None) if baseline == "never" else drift.ask
-    steps, prepared = fit_steps(pipeline.steps, table, gatherer, shortcuts, ask_ahead)
+    earlier = extend.steps if extend else ()
+    steps, prepared = fit_steps(pipeline.steps, table, gatherer, shortcuts, ask_ahead, earlier)
     is_wanted = bool(gatherer.passes or drift_by) if baseline == "shared" else baseline != "never"
     measured = drift.entries(steps, prepared) if is_wanted else {}
     roles = (pipeline.target, pipeline.ids, pipeline.keep)
@@ -226,5 +240,8 @@ def fit(
             gatherer.rows,
             measured,
             time_zone=pipeline.time_zone,
+            extends=refit.extension(extend.fitted, extend.fingerprint, prepared)
+            if extend
+            else None,
         )
     )

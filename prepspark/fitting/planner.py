@@ -6,10 +6,10 @@ import warnings
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from prepspark.columns.table import Field, Table
-from prepspark.errors import PrepError
+from prepspark.errors import PrepError, listed
 from prepspark.expr.nodes import walk
 from prepspark.fitting.gatherer import Gatherer
 from prepspark.stats.base import Ask, NotYet, Statistic
@@ -21,20 +21,36 @@ from prepspark.steps.suffix import with_copies
 _FRAMES_TO_THE_CALLER = 4  # of `Pipeline.fit`
 
 
+class _Task(NamedTuple):
+    """A step to fit, and what it learned in the model that this fit extends, if any."""
+
+    step: Step
+    earlier: Learned | None
+
+    def learn(self, fields: Sequence[Field], table: Table, ask: Ask) -> Learned:
+        if self.earlier is None or not self.earlier.columns:
+            return self.step.learn(fields, table, ask)
+        return self.step.relearn(fields, table, ask, self.earlier)
+
+
 def fit_steps(
     steps: Sequence[Step],
     table: Table,
     gatherer: Gatherer,
     looks_ahead: bool = True,
     afterwards: Callable[[Table], object] = lambda table: None,
+    earlier: Sequence[FittedStep] = (),
 ) -> tuple[list[FittedStep], Table]:
     """The fitted steps and their output. `afterwards` may fetch ahead too, on a guess at that."""
+    tasks = [_Task(step, earlier[at].learned if earlier else None) for at, step in enumerate(steps)]
     fitted = []
-    for at, step in enumerate(steps):
+    for at, task in enumerate(tasks):
+        step = task.step
         with named_in_errors(step):
             fields = step.select(table)
-        ahead = partial(_look_ahead, step, fields, steps[at + 1 :], table, gatherer, afterwards)
-        work = partial(_fit, step, fields, table, gatherer)
+            _require_earlier_columns(task, fields, table)
+        ahead = partial(_look_ahead, step, fields, tasks[at + 1 :], table, gatherer, afterwards)
+        work = partial(_fit, task, fields, table, gatherer)
         fitted.append(gatherer.run(work, ahead if looks_ahead else None))
         if caution := step.caution(fitted[-1].learned):
             warnings.warn(f"{type(step).__name__}: {caution}", stacklevel=_FRAMES_TO_THE_CALLER)
@@ -42,13 +58,23 @@ def fit_steps(
     return fitted, table
 
 
-def _fit(step: Step, fields: Sequence[Field], table: Table, gatherer: Gatherer) -> FittedStep:
-    with named_in_errors(step):
-        learned = _learn(step, fields, table, gatherer.asker(table.rows)) if fields else Learned({})
-    return FittedStep(step, learned)
+def _require_earlier_columns(task: _Task, fields: Sequence[Field], table: Table) -> None:
+    picked = {field.name for field in fields}
+    before = task.earlier.columns if task.earlier else ()
+    if passed_over := [name for name in before if name in table.plain and name not in picked]:
+        raise PrepError(
+            f"it does not pick {listed(passed_over)}, as it did in the model that this fit "
+            "extends. Give the column its earlier type and role."
+        )
 
 
-def _learn(step: Step, fields: Sequence[Field], table: Table, ask: Ask) -> Learned:
+def _fit(task: _Task, fields: Sequence[Field], table: Table, gatherer: Gatherer) -> FittedStep:
+    with named_in_errors(task.step):
+        learned = _learn(task, fields, table, gatherer.asker(table.rows)) if fields else Learned({})
+    return FittedStep(task.step, learned)
+
+
+def _learn(task: _Task, fields: Sequence[Field], table: Table, ask: Ask) -> Learned:
     unanswered: list[Statistic] = []
 
     def watched(statistics: Sequence[Any]) -> list[Any]:
@@ -62,7 +88,7 @@ def _learn(step: Step, fields: Sequence[Field], table: Table, ask: Ask) -> Learn
             raise
 
     with suppress(NotYet):
-        learned = step.learn(fields, table, watched)
+        learned = task.learn(fields, table, watched)
         # A step that caught the interruption made up its answer without the statistics.
         if not unanswered:
             return as_saved(learned)
@@ -71,7 +97,7 @@ def _learn(step: Step, fields: Sequence[Field], table: Table, ask: Ask) -> Learn
     reached = [at for at, field in enumerate(fields) if field.expr in inputs]
     for field in fields[reached[0] + 1 :] if len(reached) == 1 else ():
         with suppress(NotYet, Exception):  # it is only a guess that the step can take one column
-            step.learn([field], table, ask)
+            task.learn([field], table, ask)
     raise NotYet
 
 
@@ -84,14 +110,15 @@ def _previewed(step: Step, fields: Sequence[Field], table: Table) -> Table:
 def _look_ahead(
     waiting: Step,
     fields: Sequence[Field],
-    later: Sequence[Step],
+    later: Sequence[_Task],
     table: Table,
     gatherer: Gatherer,
     afterwards: Callable[[Table], object],
 ) -> None:
     """Let the later steps ask too, on a guess at their input. A wrong guess only costs a pass."""
     table = _previewed(waiting, fields, table)
-    for step in later:
+    for task in later:
+        step = task.step
         try:
             with named_in_errors(step):
                 fields = step.select(table)
@@ -101,7 +128,7 @@ def _look_ahead(
             continue
         with suppress(PrepError):
             try:
-                table = _fit(step, fields, table, gatherer).apply(table)
+                table = _fit(task, fields, table, gatherer).apply(table)
             except NotYet:
                 table = _previewed(step, fields, table)
             continue

@@ -10,7 +10,7 @@ from dataclasses import replace
 from pyspark.sql import SparkSession
 
 from prepspark import pipeline
-from prepspark.errors import NoRowsError, PrepError
+from prepspark.errors import NoModelError, NoRowsError, PrepError
 from prepspark.jobs.config.schema import Config
 from prepspark.jobs.read import derived
 from prepspark.jobs.read.needs import Needs
@@ -18,9 +18,11 @@ from prepspark.jobs.read.reader import read
 from prepspark.jobs.splitting import split_rows
 from prepspark.jobs.summary import Summary
 from prepspark.jobs.write.results import Results
-from prepspark.model import Model, drift
+from prepspark.model import Model, drift, from_files
 from prepspark.report.profile import profile
 from prepspark.steps import CleanNames
+from prepspark.storage import models
+from prepspark.storage.locate import locate_to_read
 
 log = logging.getLogger("prepspark")
 
@@ -34,7 +36,8 @@ def run(session: SparkSession, config: Config) -> Summary:
 
 def _fit(session: SparkSession, config: Config, results: Results) -> Summary:
     steps, parts = config.pipeline, results.parts
-    needs = Needs.to_fit(config)
+    earlier = _extended_model(session, config)
+    needs = Needs.to_fit(config, earlier.fitted if earlier else None)
     source = read(session, config.input, needs)
     roles = {steps.target, *steps.ids, *steps.keep}
     features = [x for x in source.replaced if x not in roles and not needs.is_unused(x)]
@@ -46,7 +49,7 @@ def _fit(session: SparkSession, config: Config, results: Results) -> Summary:
 
     started = time.perf_counter()
     try:
-        model = pipeline.fit(steps, train, drift.baseline)
+        model = pipeline.fit(steps, train, drift.baseline, extend=earlier)
     except NoRowsError:
         if config.split and not source.frame.isEmpty():
             raise PrepError("`split` leaves no rows to train on. Change it.") from None
@@ -79,6 +82,18 @@ def _fit(session: SparkSession, config: Config, results: Results) -> Summary:
         summary.passes += (rows is not None) + bool(config.split)
     summary.rows_read, summary.rows_dropped = trained + tested, trained - kept
     return summary
+
+
+def _extended_model(session: SparkSession, config: Config) -> Model | None:
+    if config.extend is None:
+        return None
+    try:
+        return from_files(models.read(locate_to_read(config.extend, session)), config.extend)
+    except NoModelError:
+        if config.extend != config.model:
+            raise
+    log.warning("There is no model at %s to extend yet, so this fit starts afresh.", config.model)
+    return None
 
 
 def _lasting_names(config: Config, needs: Needs, names: Sequence[str]) -> list[str]:

@@ -48,6 +48,9 @@ def explanation(fitted: Fitted, fingerprint: str) -> str:
         "keep": fitted.keep,
     }
     lines += [f"  {role}: {listed(names)}" for role, names in roles.items() if names]
+    if fitted.extends:
+        kept = counted(len(fitted.extends.features), "feature")
+        lines.append(f"  extends: model {fitted.extends.fingerprint}, which has the first {kept}")
     if fitted.time_zone != "UTC":
         lines.append(f"  time zone: {fitted.time_zone}")
     formulas = fitted.derivation.formulas

@@ -33,13 +33,13 @@ def migrated(manifest: Mapping[str, Any], arrays: bytes) -> dict[str, Any]:
     if hashlib.sha256(arrays).hexdigest() != manifest["arrays_sha256"]:
         raise PrepError(DAMAGED)
     steps = [step | {"step": with_defaults(step["step"])} for step in manifest["steps"]]
-    return {
-        **manifest,
-        "steps": steps,
+    added: dict[str, Any] = {
         "readings": {},
         "time_zone": "UTC",
         "derivation": {"formulas": {}},
+        "extends": None,
     }
+    return {**manifest, "steps": steps, **added}
 
 
 def with_defaults(step: Mapping[str, dict[str, Any]]) -> dict[str, Any]:

@@ -13,7 +13,7 @@ import pyarrow as pa
 from prepspark.errors import PrepError
 from prepspark.expr import types
 from prepspark.model import format_1
-from prepspark.model.state import Derivation, Fitted, Reading
+from prepspark.model.state import Derivation, Extension, Fitted, Reading
 from prepspark.steps.fitted import FittedStep
 from prepspark.steps.learned import Learned
 from prepspark.steps.registry import loaded_step, saved_step
@@ -53,6 +53,7 @@ def to_files(fitted: Fitted, fingerprint: str) -> dict[str, bytes]:
         "keep": fitted.keep,
         "time_zone": fitted.time_zone,
         "derivation": fitted.derivation._asdict(),
+        "extends": encode(fitted.extends),
         "passes": fitted.passes,
         "rows": fitted.rows,
         "steps": [
@@ -131,4 +132,5 @@ def _fitted(manifest: Mapping[str, Any], data: bytes) -> Fitted:
         {name: Reading(**each) for name, each in manifest["readings"].items()},
         manifest["time_zone"],
         Derivation(**manifest["derivation"]),
+        manifest["extends"] and Extension(*decode(manifest["extends"])),
     )

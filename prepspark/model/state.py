@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
+from prepspark.columns.order import with_features_first
 from prepspark.columns.table import Table, expr_of
 from prepspark.expr.nodes import Column, Expr, columns_of
 from prepspark.steps.fitted import FittedStep
@@ -30,6 +31,13 @@ class Derivation(NamedTuple):
     time_zone: str | None = None  # the session's, if there is any formula
 
 
+class Extension(NamedTuple):
+    """The model that this one extends."""
+
+    fingerprint: str
+    features: pa.Array  # its features' names, which come first in this one
+
+
 @dataclass(frozen=True, eq=False)
 class Fitted:
     schema: Mapping[str, pa.DataType]
@@ -43,11 +51,15 @@ class Fitted:
     readings: Mapping[str, Reading] = field(default_factory=dict)
     time_zone: str = "UTC"
     derivation: Derivation = Derivation({})
+    extends: Extension | None = None
 
     def replay(
         self, inputs: Mapping[str, Expr], training: bool, checks_values: bool = True
     ) -> list[Table]:
-        """The table before each step and after the last, with `inputs` in place of the schema's."""
+        """The table before each step and after the last, with `inputs` in place of the schema's.
+
+        If the model extends another, one more follows, with the features in their final order.
+        """
         columns = {name: inputs.get(name, Column(name, t)) for name, t in self.schema.items()}
         tables = [
             replace(
@@ -59,6 +71,8 @@ class Fitted:
         ]
         for step in self.steps:
             tables.append(step.apply(tables[-1]))
+        if self.extends:
+            tables.append(with_features_first(tables[-1], self.extends.features))
         return tables
 
     @cached_property

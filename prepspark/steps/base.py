@@ -155,6 +155,17 @@ class Step:
         """
         return Learned({field.name: {} for field in fields})
 
+    def relearn(self, fields: Sequence[Field], table: Table, ask: Ask, earlier: Learned) -> Learned:
+        """`learn`, in a fit that extends an earlier model. No code may change its meaning.
+
+        By default a step that gives codes keeps what it knew, and any other learns anew.
+        """
+        if not self.gives_codes:
+            return self.learn(fields, table, ask)
+        new = [field for field in fields if field.name not in earlier.columns]
+        known = earlier.columns | (self.learn(new, table, ask).columns if new else {})
+        return Learned({field.name: known[field.name] for field in fields}, earlier.shared)
+
     def outputs(self, field: Field, values: Values) -> Sequence[Entry]:
         """The columns that take one column's place, each made by `output`."""
         raise PrepError("a step must override `outputs` or `apply`.")

@@ -11,7 +11,7 @@ import zlib
 from collections.abc import Mapping
 from typing import Any
 
-from prepspark.errors import PrepError
+from prepspark.errors import NoModelError, PrepError
 from prepspark.storage import format_1
 from prepspark.storage.locate import (
     PROBE,
@@ -125,7 +125,7 @@ def _format_1_parts(folder: Place) -> dict[str, bytes]:
             break
     else:
         if not (folder / FILE).kind():
-            raise PrepError(
+            raise NoModelError(
                 f"There is no model at {folder}. Give the folder that `save` or the fit job wrote."
             )
     raise PrepError(f"Cannot load the model at {folder}: {DAMAGED}")

@@ -57,6 +57,7 @@ class Config:
     split: Split | None = None
     steps: Sequence[Step] = ()
     model: str = ""
+    extend: str | None = None
     expect_fingerprint: str | None = None
     output: Output | None = None
     report: str = ""
@@ -251,6 +252,7 @@ _CONFIG = _section(
         "split": _section(_split, _SPLIT),
         "steps": _steps,
         "model": _filled,
+        "extend": _filled,
         "expect_fingerprint": _filled,
         "output": _section(_located(Output), _LOCATION | _OUTPUT),
         "report": _filled,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import takewhile
 from typing import Any
@@ -39,14 +39,21 @@ class Needs:
         return {name for name, dtype in known.items() if dtype == "string"}
 
     @classmethod
-    def to_fit(cls, config: Config) -> Needs:
+    def to_fit(cls, config: Config, extended: Fitted | None = None) -> Needs:
         roles = config.pipeline
         carried = {*roles.ids, *roles.keep} - {roles.target}
         options = [plain_options(step) for step in config.steps]
         names = {*carried, *filter(None, [roles.target]), *_names_in(options)}
         if config.split:
             names |= {*config.split.by, *filter(None, [config.split.stratify])}
-        return cls(names, carried.__contains__, partial(_is_left_out, config), _sql_of(config))
+        needs = cls(names, carried.__contains__, partial(_is_left_out, config), _sql_of(config))
+        if extended is None:
+            return needs
+        # Text is read as it was for the earlier model, or `007` could lose its code to `7`.
+        known = cls.to_transform(config, extended)
+        return replace(
+            needs, names={*names, *known.names}, types=known.types, readings=known.readings
+        )
 
     @classmethod
     def to_transform(cls, config: Config, fitted: Fitted) -> Needs:

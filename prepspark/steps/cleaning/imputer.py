@@ -109,6 +109,13 @@ class Imputer(ByGroup):
             learned.columns[field.name]["indicator"] = bool(missing.maximum[0])
         return learned
 
+    def relearn(self, fields: Sequence[Field], table: Table, ask: Ask, earlier: Learned) -> Learned:
+        learned = self.learn(fields, table, ask)
+        for name, values in learned.columns.items():
+            if earlier.columns.get(name, {}).get("indicator"):
+                values["indicator"] = True
+        return learned
+
     def _constants(self, fields: Sequence[Field], table: Table, ask: Ask) -> Learned:
         columns = {}
         given = for_columns(self.fill_value, fields, "fill_value")

@@ -7,7 +7,10 @@ import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+import pyarrow as pa
+
 from prepspark.columns.decoding import Decoding
+from prepspark.columns.names import distinct
 from prepspark.columns.table import Field, Table, fields_of
 from prepspark.errors import PrepError
 from prepspark.expr import types
@@ -94,9 +97,22 @@ class CleanNames(Step):
         return table.fields if self.columns is None else super().select(table)
 
     def learn(self, fields: Sequence[Field], table: Table, ask: Ask) -> Learned:
-        wanted = Learned({field.name: {"name": _clean(field.name)} for field in fields})
-        renamed = zip(table.fields, self.apply(table, wanted).fields, strict=True)
-        return Learned({a.name: {"name": b.name} for a, b in renamed if a.name in wanted.columns})
+        return self.relearn(fields, table, ask, Learned({}))
+
+    def relearn(self, fields: Sequence[Field], table: Table, ask: Ask, earlier: Learned) -> Learned:
+        kept = {
+            f.name: earlier.columns[f.name]["name"] for f in fields if f.name in earlier.columns
+        }
+        wanted = {field.name: _clean(field.name) for field in fields if field.name not in kept}
+        # A name that is clean already stays with its column. Earlier names come before even those.
+        changing = sorted(wanted, key=lambda name: wanted[name] != name)
+        others = [f.name for f in table.fields if f.name not in kept and f.name not in wanted]
+        given = distinct(
+            pa.array([wanted[name] for name in changing], types.STRING),
+            [pa.array([*others, *kept.values()], types.STRING)],
+        )
+        names = kept | dict(zip(changing, given.to_pylist(), strict=True))
+        return Learned({field.name: {"name": names[field.name]} for field in fields})
 
     def apply(self, table: Table, learned: Learned) -> Table:
         names = {old: new["name"] for old, new in learned.columns.items() if old != new["name"]}

@@ -70,7 +70,7 @@ class LabelEncoder(Vocabulary, ColumnStep):
         restored = {}
         for name, values in learned.columns.items():
             if column := columns.open.get(name):
-                category = category_of(ops.whole(column.expr), values["categories"])
+                category = category_of(ops.whole(column.expr), values)
                 unsure = ops.is_missing(category)
                 if self.handle_unknown != "ignore":  # then a null code can only be a missing value
                     unsure = ops.both(unsure, ops.is_present(column.expr))

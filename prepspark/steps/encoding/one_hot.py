@@ -14,7 +14,12 @@ from prepspark.expr import ops, types
 from prepspark.expr.nodes import Expr, Literal
 from prepspark.expr.text import join_text, label_array
 from prepspark.options import one_of, option
-from prepspark.steps.encoding.vocabulary import Vocabulary, category_of
+from prepspark.steps.encoding.vocabulary import (
+    Vocabulary,
+    categories_before,
+    category_codes,
+    category_of,
+)
 from prepspark.steps.learned import Learned, Values
 from prepspark.steps.registry import register
 
@@ -65,29 +70,37 @@ class OneHotEncoder(Vocabulary):
     def _block(self, field: Field, values: Values, table: Table) -> Block:
         """A code for each row, and the code for which each output column is 1.
 
-        The categories have the first codes. The next three stand for the pool, for a missing
-        value, and for a row whose columns are all 0.
+        The categories and the pool have the first codes. The next two stand for a missing value,
+        and for a row whose columns are all 0.
         """
-        pool = len(values["categories"])
-        missing, nothing = Literal(pool + 1, types.CODE), Literal(pool + 2, types.CODE)
+        count = len(values["categories"])
+        missing, nothing = Literal(count + 1, types.CODE), Literal(count + 2, types.CODE)
         otherwise: Expr = nothing
-        extras = {}
+        extras = {}  # each one's code, and how many categories come before it
         if values["has_missing"]:
             otherwise = ops.choose(ops.is_missing(field.expr), missing, nothing)
-            extras["missing"] = pool + 1
+            extras["missing"] = (count + 1, categories_before(values, "missing_after"))
         if self._has_pool(values):
-            extras["infrequent"] = pool
+            extras["infrequent"] = (categories_before(values, "pool_after"),) * 2
         code = ops.coalesce(self._code(field, values, table), otherwise)
 
         labels = [label_array(values["categories"]), pa.array(list(extras), types.STRING)]
-        names = join_text(f"{field.name}_", pa.concat_arrays(labels))
-        slots = np.concatenate([np.arange(pool), np.array(list(extras.values()), int)])
+        codes, places = np.array(list(extras.values()), int).reshape(-1, 2).T
+        # In the order in which they were added, so that of two with one name the older keeps it.
+        order = np.insert(np.arange(count), places, count + np.arange(len(extras)))
+        names = join_text(f"{field.name}_", pa.concat_arrays(labels)).take(order)
+        slots = np.append(category_codes(values), codes)[order]
         first = int(self._drops_first(values))
         return Block(self.output(field, code), names[first:], slots[first:])
 
     def _drops_first(self, values: Values) -> bool:
         levels = len(values["categories"]) + values["has_rare"] + values["has_missing"]
-        return self.drop == "first" or (self.drop == "if_binary" and levels == 2)
+        drops = self.drop == "first" or (self.drop == "if_binary" and levels == 2)
+        return values.get("drops_first", drops)
+
+    def _keeping_codes(self, values: Values, earlier: Values) -> Values:
+        values, dropped = super()._keeping_codes(values, earlier), self._drops_first(earlier)
+        return values if self._drops_first(values) == dropped else values | {"drops_first": dropped}
 
     def preview(self, fields: Sequence[Field], table: Table) -> Table:
         return replace(super().preview(fields, table), is_guess=True)
@@ -114,7 +127,7 @@ class OneHotEncoder(Vocabulary):
         # All zeros mean the dropped category, whose code is 0, unless they can mean an unknown one.
         zeros_tell = complete and self._drops_first(values) and self.handle_unknown != "ignore"
         code = ops.only_where(ops.less(hot, 2) if zeros_tell else ops.equal(hot, 1), code)
-        category = category_of(code, values["categories"])
+        category = category_of(code, values)
         was_missing = ops.equal(code, len(values["categories"]) + 1)
         origins = tuple(origin for flag in flags.values() for origin in flag.origins)
         unsure = ops.both(ops.is_missing(category), ops.negate(was_missing))

@@ -84,6 +84,9 @@ class TargetEncoder(ColumnStep):
         return Hash(GroupKey(table.ids), self.cv, salt="fold:")
 
     def learn(self, fields: Sequence[Field], table: Table, ask: Ask) -> Learned:
+        return self.relearn(fields, table, ask, Learned({}))
+
+    def relearn(self, fields: Sequence[Field], table: Table, ask: Ask, earlier: Learned) -> Learned:
         target = targets.required_target(table)
 
         def by_category(*parts: Groupable) -> list[Any]:
@@ -111,8 +114,11 @@ class TargetEncoder(ColumnStep):
                     f"the target {target.name!r} has more than {targets.MOST_CLASSES} classes. "
                     "Cast it to a number if it is one, or pool its rare classes."
                 )
-            encoded = range(len(classes)) if len(classes) > 2 else [1]
-            labels = label_array(classes).to_pylist() if len(classes) > 2 else [None]
+            # A class that this data lacks keeps its column. It gets an index that no row has.
+            outputs_before = next(iter(earlier.columns.values()), {}).get("outputs", [])
+            before = [x["class"] for x in outputs_before if x["class"] is not None]
+            labels = list(dict.fromkeys([*label_array(classes).to_pylist(), *before]))
+            encoded, labels = (range(len(labels)), labels) if len(labels) > 2 else ([1], [None])
             # Only the pairs of a class and a fold that occur are counted. Most do not.
             cell = ops.total(
                 [ops.number(fold), ops.multiply(Position(target.expr, classes), self.cv)]

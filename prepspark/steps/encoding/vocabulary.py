@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 import typing
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import Any, get_args
 
 import numpy as np
@@ -87,6 +88,9 @@ class Vocabulary(Step):
         return frequent.values
 
     def learn(self, fields: Sequence[Field], table: Table, ask: Ask) -> Learned:
+        return self.relearn(fields, table, ask, Learned({}))
+
+    def relearn(self, fields: Sequence[Field], table: Table, ask: Ask, earlier: Learned) -> Learned:
         lists = for_columns(self._by_name(fields), fields, "categories")
         tallies = ask([self._counts(f, given) for f, given in zip(fields, lists, strict=True)])
         unlisted = [at for at, given in enumerate(lists) if given is None]
@@ -94,7 +98,9 @@ class Vocabulary(Step):
         require_few_enough(fields, tallies, ", or max_categories with handle_unknown='infrequent'")
         return Learned(
             {
-                field.name: self._learn_column(field, counts, given)
+                field.name: self._learn_column(
+                    field, counts, given, earlier.columns.get(field.name)
+                )
                 for field, counts, given in zip(fields, tallies, lists, strict=True)
             }
         )
@@ -121,29 +127,47 @@ class Vocabulary(Step):
         top = min(filter(None, tops), default=None)
         return Counts(value, top, max(int(least), 1), "descending" if top else "ascending")
 
-    def _learn_column(self, field: Field, tallies: CountValues, given: Any) -> Values:
-        rows = tallies.count + tallies.missing
+    def _learn_column(
+        self, field: Field, tally: CountValues, given: Any, earlier: Values | None
+    ) -> Values:
+        rows = tally.count + tally.missing
         if given is not None:
-            tallies = self._as_listed(field, tallies, typed(given, field, "categories"))
-        lookup_keys(field, tallies.values)
+            tally = self._as_listed(field, tally, typed(given, field, "categories"))
+        lookup_keys(field, tally.values)
+        kept = pooled = tally.values[:0]
+        if earlier:
+            tally = tally.take(np.flatnonzero(~_is_among(tally.values, earlier["categories"])))
+            is_absent = ~_is_among(earlier["rare"], tally.values)
+            kept, pooled, values = _in_one_type(
+                field, earlier["categories"], earlier["rare"].filter(is_absent), tally.values
+            )
+            tally = replace(tally, values=values)
+
         least = self.min_frequency or 0
-        is_frequent = tallies.counts >= (least * rows if least < 1 else least)
-        if self.max_categories is not None and is_frequent.sum() >= self.max_categories:
+        is_frequent = tally.counts >= (least * rows if least < 1 else least)
+        if self.max_categories is not None:
             # Of equally common values the later ones stay, as in scikit-learn.
-            is_frequent[
-                np.argsort(tallies.counts, kind="stable")[::-1][self.max_categories - 1 :]
-            ] = 0
-        rare = tallies.values.filter(pa.array(~is_frequent))
-        pools_unknown = self.handle_unknown == "infrequent"
-        return {
-            "categories": self._arranged(
-                tallies.take(np.flatnonzero(is_frequent)), given is not None
-            ),
-            "rare": rare[:0] if pools_unknown else rare,
-            "rare_share": float(tallies.counts[~is_frequent].sum() + tallies.rest) / rows,
-            "has_rare": bool(len(rare) or tallies.rest),
-            "has_missing": tallies.missing > 0,
+            room = max(self.max_categories - 1 - len(kept), 0)
+            is_frequent[np.argsort(tally.counts, kind="stable")[::-1][room:]] = False
+        added = self._arranged(tally.take(np.flatnonzero(is_frequent)), given is not None)
+        rare = pa.concat_arrays([pooled, tally.values.filter(pa.array(~is_frequent))])
+        values = {
+            "categories": pa.concat_arrays([kept, added]),
+            "rare": rare[:0] if self.handle_unknown == "infrequent" else rare,
+            "rare_share": float(tally.counts[~is_frequent].sum() + tally.rest) / rows,
+            "has_rare": bool(len(rare) or tally.rest),
+            "has_missing": tally.missing > 0,
         }
+        return self._keeping_codes(values, earlier) if earlier else values
+
+    def _keeping_codes(self, values: Values, earlier: Values) -> Values:
+        """The pool and the missing values keep their places, though categories were added."""
+        values = values | {key: values[key] or earlier[key] for key in ("has_rare", "has_missing")}
+        had = {"pool_after": self._has_pool(earlier), "missing_after": earlier["has_missing"]}
+        for key in filter(had.get, had):
+            if (place := categories_before(earlier, key)) < len(values["categories"]):
+                values[key] = place
+        return values
 
     def _as_listed(self, field: Field, tallies: CountValues, categories: pa.Array) -> CountValues:
         if len(categories.unique()) < len(categories) or not len(categories):
@@ -167,16 +191,17 @@ class Vocabulary(Step):
         return values["has_rare"] or self.handle_unknown == "infrequent"
 
     def _code(self, field: Field, values: Values, table: Table) -> Expr:
-        """A category's index, or one past the last for the pool. Null if missing or ignored."""
+        """The code of a value's category, or of the pool. Null if it is missing or ignored."""
         value, categories, rare = ops.clean(field.expr), values["categories"], values["rare"]
         position = Position(value, pa.concat_arrays([categories, rare]))
         code: Expr = position
-        if len(rare):
-            codes = np.minimum(np.arange(len(position.keys), dtype=np.int32), len(categories))
-            code = Take(position, pa.array(codes))
+        pool = categories_before(values, "pool_after")
+        if len(rare) or pool < len(categories):
+            codes = np.append(category_codes(values), np.full(len(rare), pool))
+            code = Take(position, pa.array(codes, types.CODE))
         if self.handle_unknown == "infrequent":
-            pool = Literal(len(categories), types.CODE)
-            return ops.coalesce(code, ops.only_where(ops.is_present(value), pool))
+            pooled = ops.only_where(ops.is_present(value), Literal(pool, types.CODE))
+            return ops.coalesce(code, pooled)
         if self.handle_unknown == "ignore" or not table.checks_values:
             return code
         message = (
@@ -190,6 +215,35 @@ def is_unknown(value: Expr, categories: pa.Array) -> Expr:
     return ops.both(ops.is_missing(Position(value, categories)), ops.is_present(value))
 
 
-def category_of(code: Expr, categories: pa.Array) -> Expr:
+def categories_before(values: Values, key: str) -> int:
+    """How many categories come before the pool, or the missing column. A refit adds more after."""
+    return values.get(key, len(values["categories"]))
+
+
+def category_codes(values: Values) -> np.ndarray:
+    """Each category's code. They count up from 0, and pass over the pool's."""
+    codes = np.arange(len(values["categories"]))
+    return codes + (codes >= categories_before(values, "pool_after"))
+
+
+def category_of(code: Expr, values: Values) -> Expr:
     """The category that a code stands for; null for the pool and for what is no code."""
-    return Take(Position(code, pa.array(np.arange(len(categories)))), categories)
+    return Take(Position(code, pa.array(category_codes(values))), values["categories"])
+
+
+def _is_among(values: pa.Array, others: pa.Array) -> np.ndarray:
+    found = positions(text_array(values), text_array(others))
+    return found.is_valid().to_numpy(zero_copy_only=False)
+
+
+def _in_one_type(field: Field, *arrays: pa.Array) -> list[pa.Array]:
+    """Earlier and later values in a type that holds them all, as 1 and 1.5 need."""
+    for dtype in dict.fromkeys(array.type for array in arrays):
+        with suppress(pa.ArrowException):
+            cast = [array.cast(dtype) for array in arrays]
+            if all(text_array(a).equals(text_array(b)) for a, b in zip(arrays, cast, strict=True)):
+                return cast
+    raise PrepError(
+        f"{field.name!r} is {types.sql_name(field.expr.type)}, which does not go with the earlier "
+        f"model's {types.sql_name(arrays[0].type)}. Cast it back."
+    )

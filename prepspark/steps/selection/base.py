@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +10,7 @@ import numpy as np
 
 from prepspark.columns.selectors import OfType
 from prepspark.columns.table import FEATURE, Field, Table
+from prepspark.stats.base import Ask
 from prepspark.steps.base import Step
 from prepspark.steps.learned import Learned, Values
 
@@ -31,6 +32,30 @@ class Selection(Step):
 
     def select(self, table: Table) -> list[Field]:
         return [field for field in super().select(table) if field.role == FEATURE]
+
+    def relearn(self, fields: Sequence[Field], table: Table, ask: Ask, earlier: Learned) -> Learned:
+        """The earlier choice stands. New columns are judged, and kept only if `k` leaves room."""
+        columns = {f.name: earlier.columns[f.name] for f in fields if f.name in earlier.columns}
+        if len(columns) == len(fields):
+            return Learned(columns, earlier.shared)
+        # A column that was dropped must not crowd out a new one.
+        rivals = [f for f in fields if f.name not in columns or not columns[f.name]["reason"]]
+        judged = self._judge_beside(rivals, table, ask, columns.keys())
+        most = getattr(self, "k", None)
+        room = most if isinstance(most, int) else len(fields)
+        room -= sum(not values["reason"] for values in columns.values())
+        for name, values in judged.columns.items():
+            if name not in columns:
+                room -= not values["reason"]
+                full = f"the earlier model has the best {most}" if room < 0 else None
+                columns[name] = values | {"reason": values["reason"] or full}
+        return Learned({field.name: columns[field.name] for field in fields}, judged.shared)
+
+    def _judge_beside(
+        self, fields: Sequence[Field], table: Table, ask: Ask, settled: Collection[str]
+    ) -> Learned:
+        """`learn`, where the `settled` columns will be kept whatever it finds."""
+        return self.learn(fields, table, ask)
 
     def apply(self, table: Table, learned: Learned) -> Table:
         reasons = {name: values["reason"] for name, values in learned.columns.items()}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -134,6 +134,11 @@ class DropCorrelated(Selection):
     summary_columns = ("kept", "correlated_with")
 
     def learn(self, fields: Sequence[Field], table: Table, ask: Ask) -> Learned:
+        return self._judge_beside(fields, table, ask, ())
+
+    def _judge_beside(
+        self, fields: Sequence[Field], table: Table, ask: Ask, settled: Collection[str]
+    ) -> Learned:
         if len(fields) > MOST_CORRELATED:
             sources = Counter(x for field in fields for x in field.sources).most_common(5)
             raise PrepError(
@@ -147,6 +152,8 @@ class DropCorrelated(Selection):
         matrix, empty = _correlations(fields, others, target, ask)
         priority = _strength(matrix[:, -1]) if outcome else np.zeros(len(fields))
 
+        priority[[field.name in settled for field in fields]] = np.inf
+
         columns: dict[str, Values] = {field.name: {} for field in fields}
         kept: list[int] = []
         for at in sorted(range(len(fields)), key=lambda at: (-priority[at], fields[at].name)):
@@ -157,7 +164,7 @@ class DropCorrelated(Selection):
             if len(near) and strength.max() > rounded(self.threshold):
                 twin = fields[near[strength.argmax()]].name
                 reason = f"abs(r) with {twin!r} is {strength.max():.4g}"
-            if not reason:
+            if not reason or fields[at].name in settled:
                 kept.append(at)
             columns[fields[at].name] = {"correlated_with": twin, "reason": reason}
         return Learned(columns)
