@@ -23,7 +23,7 @@ from prepspark.jobs.config.secrets import Secrets, without_embedded_secrets
 from prepspark.jobs.config.text import split_assignment
 from prepspark.jobs.failures import mendable
 from prepspark.jobs.session import find_config, session_for
-from prepspark.model import load
+from prepspark.model import explain_diff, load
 from prepspark.steps.registry import import_plugins
 
 log = logging.getLogger("prepspark")
@@ -35,6 +35,7 @@ _COMMANDS = {
     "check": ("CONF", "validate a config file, without starting Spark"),
     "init": ("DATA", "print a starter config that suits the data"),
     "explain": ("MODEL", "print what a saved model learned, without starting Spark"),
+    "diff": ("MODEL", "print what a later model does differently, without starting Spark"),
 }
 
 
@@ -68,6 +69,8 @@ def _arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     for name, (subject, purpose) in _COMMANDS.items():
         command = commands.add_parser(name, help=purpose, description=purpose)
         command.add_argument("path", metavar=subject)
+        if name == "diff":
+            command.add_argument("later", metavar="LATER_MODEL")
         if subject == "MODEL":
             command.add_argument(
                 "--plugin",
@@ -102,6 +105,8 @@ def _run(arguments: argparse.Namespace, secrets: Secrets) -> str:
     import_plugins(getattr(arguments, "plugin", ()))
     if command == "explain":
         return load(path).explain()
+    if command == "diff":
+        return explain_diff(load(path), load(arguments.later))
     if command == "check":
         return _checked(path, arguments.set)
     started = time.perf_counter()

@@ -1,5 +1,5 @@
 """A fitted pipeline: its state, and how it is applied, undone, described, checked and saved."""
 
-from prepspark.model.model import Model, from_files, load
+from prepspark.model.model import Model, explain_diff, from_files, load
 
-__all__ = ["Model", "from_files", "load"]
+__all__ = ["Model", "explain_diff", "from_files", "load"]

@@ -18,6 +18,7 @@ from prepspark.engines.local import LocalFrame
 from prepspark.errors import PrepError
 from prepspark.model import describe, saved
 from prepspark.model.binding import bind, layout_of, named
+from prepspark.model.diff import as_table, as_text, compare
 from prepspark.model.drift import Drift, Limits, check
 from prepspark.model.drift.limits import MAX_PSI, MAX_UNKNOWN_SHARE
 from prepspark.model.fingerprint import fingerprint_of
@@ -278,6 +279,32 @@ class Model:
         )
         return check(self._fitted, frame, chosen)
 
+    def diff(self, new: Model) -> pd.DataFrame:
+        """What another model does differently, such as the same pipeline after a refit.
+
+        Parameters
+        ----------
+        new : Model
+            The later model.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each change, with `step`, `column`, `what`, `old` and `new`. Features and
+            codes come first, and then the values that moved, furthest first. Empty if equal.
+
+        Examples
+        --------
+        >>> old = prep.LabelEncoder().fit(pd.DataFrame({"s": ["b"]}))
+        >>> old.diff(prep.LabelEncoder().fit(pd.DataFrame({"s": ["a", "b"]})))
+                   step column               what   old new
+        0  LabelEncoder      s  meaning of code 0     b   a
+        1  LabelEncoder      s   categories added  None   a
+        """
+        if not isinstance(new, Model):
+            raise PrepError(f"diff takes a model, not {type(new).__name__}. prep.load reads one.")
+        return as_table(compare(self._fitted, new.fitted))
+
     def lineage(self) -> pd.DataFrame:
         """Each output's sources and steps, and each dropped column's reason.
 
@@ -361,6 +388,11 @@ class Model:
 
     def _repr_html_(self) -> str:
         return f"<pre>{html.escape(self.explain())}</pre>"
+
+
+def explain_diff(old: Model, new: Model) -> str:
+    """`old.diff(new)` in words, cut to what a person can read."""
+    return as_text(compare(old.fitted, new.fitted), old.fingerprint, new.fingerprint)
 
 
 def from_files(files: Mapping[str, bytes], origin: str = "memory") -> Model:

@@ -13,7 +13,7 @@ from prepspark.engines.base import Frame, FrameLike
 from prepspark.errors import PrepError, suggestion
 from prepspark.expr import types
 from prepspark.fitting.gatherer import Gatherer
-from prepspark.model import Model, pages
+from prepspark.model import Model, explain_diff, pages
 from prepspark.report import leaks, page
 from prepspark.report.columns import LEVELS, ColumnProfile, finite, profile_of
 from prepspark.report.effects import Effects, effects_of, training_tables
@@ -52,6 +52,7 @@ class Profile:
     correlated: list[str]  # the number columns
     matrix: np.ndarray | None  # their correlations, unless they are too many
     effects: Effects | None
+    changes: str | None  # since the previous model
 
     def summary(self) -> pd.DataFrame:
         """For each column: its type, missing share, distinct count, quantiles and top values.
@@ -162,7 +163,10 @@ class Profile:
 
 
 def profile(
-    frame: FrameLike | Frame, target: str | None = None, model: Model | None = None
+    frame: FrameLike | Frame,
+    target: str | None = None,
+    model: Model | None = None,
+    previous: Model | None = None,
 ) -> Profile:
     """Look a table over, in at most two passes.
 
@@ -175,6 +179,8 @@ def profile(
     model : Model, optional
         The model that was fitted on the table. The report then shows what each step learned
         and did.
+    previous : Model, optional
+        The model that `model` replaces. The report then shows what changed between them.
 
     Returns
     -------
@@ -187,6 +193,9 @@ def profile(
     >>> prep.profile(df).rows
     3
     """
+    if previous and not model:
+        raise PrepError("`previous` is compared with `model`. Give that too.")
+    changes = explain_diff(previous, model) if previous and model else None
     source = frame_of(frame)
     if target is None and model and model.fitted.target in source.schema:
         target = model.fitted.target
@@ -217,4 +226,6 @@ def profile(
     )
     columns = dict(zip(source.schema, described, strict=True))
     findings = findings_of(columns, close)
-    return Profile(rows, len(gatherer.passes), columns, findings, list(numbers), matrix, effects)
+    return Profile(
+        rows, len(gatherer.passes), columns, findings, list(numbers), matrix, effects, changes
+    )

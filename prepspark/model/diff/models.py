@@ -1,0 +1,77 @@
+"""Compares two models' inputs, steps and features."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from difflib import SequenceMatcher
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from prepspark.columns.table import names_of
+from prepspark.expr import types
+from prepspark.expr.lookup import positions
+from prepspark.model.diff.changes import Changes
+from prepspark.model.diff.values import learned_changes
+from prepspark.model.state import Fitted
+from prepspark.steps.registry import key_of, plain_options
+
+
+def compare(old: Fitted, new: Fitted) -> list[Changes]:
+    found = [*_inputs(old, new), *_features(old, new), *_steps(old, new)]
+    return [changes for changes in found if len(changes)]
+
+
+def _inputs(old: Fitted, new: Fitted) -> Iterator[Changes]:
+    def settings(fitted: Fitted) -> dict[str, Any]:
+        roles = {"target": fitted.target, "ids": list(fitted.ids), "keep": list(fitted.keep)}
+        return roles | {"time_zone": fitted.time_zone}
+
+    def read(fitted: Fitted) -> dict[str, str]:
+        return {name: types.sql_name(dtype) for name, dtype in fitted.inputs.items()}
+
+    for name, before, after in _differences(settings(old), settings(new)):
+        yield Changes("", "", name, before, after)
+    for name, before, after in _differences(read(old), read(new)):
+        what = "type" if before and after else "added" if after else "removed"
+        yield Changes("", name, f"input {what}", before, after)
+    formulas = (fitted.derivation.formulas if fitted.derivation else {} for fitted in (old, new))
+    for name, before, after in _differences(*formulas):
+        yield Changes("", name, "input.derive", before, after)
+
+
+def _differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[tuple[str, Any, Any]]:
+    for name in {**old, **new}:
+        if old.get(name) != new.get(name):
+            yield name, old.get(name), new.get(name)
+
+
+def _features(old: Fitted, new: Fitted) -> Iterator[Changes]:
+    """`old` and `new` are a feature's slots in the vector."""
+    before, after = names_of(old.output.features), names_of(new.output.features)
+    slots, found = pa.array(np.arange(len(before))), positions(before, after)
+    gone, moved = found.is_null(), pc.not_equal(slots, found)
+    added = pa.array(np.delete(np.arange(len(after)), found.drop_null().to_numpy()))
+    of_slots = partial(Changes, "", unit="slot")
+    yield of_slots(before.filter(gone), "feature removed", slots.filter(gone))
+    yield of_slots(before.filter(moved), "feature moved", slots.filter(moved), found.filter(moved))
+    yield of_slots(after.take(added), "feature added", new=added)
+
+
+def _steps(old: Fitted, new: Fitted) -> Iterator[Changes]:
+    """Steps are paired by their kind, in order, so that adding one leaves the others paired."""
+    first, second = ([key_of(each.step) for each in fitted.steps] for fitted in (old, new))
+    for tag, *span in SequenceMatcher(None, first, second, autojunk=False).get_opcodes():
+        olds, news = old.steps[slice(*span[:2])], new.steps[slice(*span[2:])]
+        if tag != "equal":
+            yield from (Changes("", "", "step removed", old=repr(x.step)) for x in olds)
+            yield from (Changes("", "", "step added", new=repr(x.step)) for x in news)
+            continue
+        for before, after in zip(olds, news, strict=True):
+            name = type(after.step).__name__
+            for option, *both in _differences(*(plain_options(x.step) for x in (before, after))):
+                yield Changes(name, "", f"option {option}", *both)
+            yield from learned_changes(before, after)
