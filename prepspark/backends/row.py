@@ -18,7 +18,8 @@ import pyarrow as pa
 from prepspark.errors import PrepError
 from prepspark.expr import types
 from prepspark.expr.nodes import Column, Expr, Literal, walk
-from prepspark.expr.ops import PYTHON_GLOBALS, Indicator
+from prepspark.expr.operations.doubles import PYTHON_GLOBALS
+from prepspark.expr.ops import Indicator
 
 RowFunction = Callable[[Mapping[str, Any]], dict[str, Any]]
 
@@ -33,7 +34,7 @@ _CLASSES: dict[str, Any] = {
 
 def compile_row(outputs: Sequence[tuple[str, Expr]]) -> RowFunction:
     """A function from a row to its named outputs. It raises KeyError for an absent column."""
-    namespace: dict[str, Any] = dict(PYTHON_GLOBALS)
+    namespace: dict[str, Any] = PYTHON_GLOBALS | {"datetime": datetime}
 
     def constant(value: Any) -> str:
         name = f"k{len(namespace)}"
@@ -58,6 +59,11 @@ def compile_row(outputs: Sequence[tuple[str, Expr]]) -> RowFunction:
             variables[node] = node.python(constant)
         elif isinstance(node, Column):
             lines.append(f"{variable} = row[{constant(node.name)}]")
+            if node.type == types.DOUBLE:  # or a large int would be computed on exactly
+                lines.append(
+                    f"if type({variable}) is int and abs({variable}) < 1e308:"
+                    f" {variable} = float({variable})"
+                )
             lines.append(
                 f"if not ({_is_usual(node.type).format(variable)}):"
                 f" {variable} = {constant(partial(_checked, node))}({variable})"
@@ -80,15 +86,21 @@ def compile_row(outputs: Sequence[tuple[str, Expr]]) -> RowFunction:
 
 def _is_usual(dtype: pa.DataType) -> str:
     """A quick test for the values that need no further look."""
+    if dtype == types.DOUBLE:
+        return "type({0}) is float and {0} == {0} or {0} is None"
     return {
         "number": "type({0}) is int or type({0}) is float and {0} == {0}",
         "string": "type({0}) is str",
         "boolean": "type({0}) is bool",
+        "date": "type({0}) is datetime.date",
+        "timestamp": "type({0}) is datetime.datetime",
     }.get(types.kind(dtype), "False")
 
 
 def _checked(column: Column, value: Any) -> Any:
     """The value as plain Python, None if it is missing, or an error if its type is wrong."""
+    if isinstance(value, np.datetime64) and types.kind(column.type) == "timestamp":
+        value = value.astype("datetime64[us]")  # in nanoseconds, its item would be an int
     if isinstance(value, np.generic):
         value = value.item()
     # pandas' NA and NaT are told by name, so that serving a row never imports pandas.
@@ -103,4 +115,12 @@ def _checked(column: Column, value: Any) -> Any:
             f"Column {column.name!r} was {types.sql_name(column.type)} at fit, but this row has "
             f"the {type(value).__name__} {value!r}. Convert the value first."
         )
-    return value
+    if column.type == types.DOUBLE:
+        try:
+            return float(value)
+        except OverflowError:
+            raise PrepError(
+                f"Column {column.name!r} holds a number too large for a double."
+            ) from None
+    # pandas' Timestamp has nanoseconds, and its own rules for the days on which clocks change.
+    return value.to_pydatetime(warn=False) if hasattr(value, "to_pydatetime") else value

@@ -16,6 +16,7 @@ import pyarrow as pa
 from prepspark.backends.sql_lookup import LONGEST_MAP, position_sql
 from prepspark.expr.lookup import Position, Take
 from prepspark.expr.nodes import Column, Expr, Literal, walk
+from prepspark.expr.operations import OPERATIONS
 from prepspark.expr.ops import Apply, Cast
 
 # Every task deserialises a literal, while a joined table is sent to each executor once.
@@ -87,6 +88,6 @@ def _sql_of(node: Expr, args: Sequence[str]) -> str:
 
 
 def _is_cheap(node: Expr) -> bool:
-    if isinstance(node, Cast) or (isinstance(node, Apply) and node.op == "nan_to_null"):
+    if isinstance(node, Cast) or (isinstance(node, Apply) and OPERATIONS[node.op].is_cheap):
         return _is_cheap(node.args[0]) and not pa.types.is_decimal(node.args[0].type)
     return isinstance(node, (Column, Literal))

@@ -50,6 +50,8 @@ class Expr:
         self.nullable: bool = not args or any(arg.nullable for arg in args)
         # False while the node depends on something that an earlier step has yet to learn.
         self.known: bool = known and all(arg.known for arg in args)
+        # Whether it is the same for every row.
+        self.is_constant: bool = known and bool(args) and all(arg.is_constant for arg in args)
         # A digest, because comparing graphs with shared nodes as trees takes exponential time.
         identity = repr((type(self).__name__, dtype.id, settings)).encode()
         self.key: bytes = hashlib.blake2b(
@@ -84,8 +86,9 @@ class Literal(Expr):
     def __init__(self, value: Any, dtype: pa.DataType = DOUBLE, known: bool = True) -> None:
         if dtype == DOUBLE and value is not None:
             value = float(value)
-        super().__init__(dtype, (), value, known, known=known)
+        super().__init__(dtype, (), value, str(dtype), known, known=known)
         self.value = value
+        self.is_constant = known
         self.nullable = value is None
         self.finite = value not in (math.inf, -math.inf)
 

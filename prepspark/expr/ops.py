@@ -1,150 +1,108 @@
-"""Arithmetic, comparison and choice.
+"""Builders of expressions: arithmetic, comparison and choice.
 
-Conditions are never null: a comparison with a missing value is false. No result is NaN, which
-engines compare and sort differently: what is undefined is null.
+Each takes expressions or plain numbers, and works on every engine. Conditions are never null: a
+comparison with a missing value is false. No result is NaN, which engines compare and sort
+differently: what is undefined is missing.
 """
 
 from __future__ import annotations
 
 import math
+import numbers
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
-from ctypes import c_float
-from typing import Any, NamedTuple
+from decimal import Decimal
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
+from prepspark.errors import PrepError
 from prepspark.expr import types
 from prepspark.expr.nodes import Column, Constant, Expr, Literal
-from prepspark.expr.types import BOOLEAN, CODE, DOUBLE, FLAG
+from prepspark.expr.operations import OPERATIONS
+from prepspark.expr.types import BOOLEAN, CODE, DOUBLE, FLAG, STRING
 
+__all__ = [
+    "absolute",
+    "add",
+    "both",
+    "choose",
+    "clip",
+    "coalesce",
+    "cos",
+    "divide",
+    "either",
+    "equal",
+    "exp",
+    "expm1",
+    "flag",
+    "greatest",
+    "is_missing",
+    "is_present",
+    "least",
+    "less",
+    "ln",
+    "log1p",
+    "multiply",
+    "negate",
+    "number",
+    "only_where",
+    "power",
+    "sin",
+    "sqrt",
+    "square",
+    "subtract",
+]
 
-class Op(NamedTuple):
-    sql: str
-    arrow: Callable[..., Any]
-    python: str
-    null_in_null_out: bool = True
-    repeats_args: bool = False
-
-
-def _nan_to_null(values: pa.Array) -> pa.Array:
-    is_nan = pc.is_nan(values)
-    return pc.if_else(is_nan, None, values) if types.count_true(is_nan) else values
-
-
-def _finite(values: pa.Array) -> pa.Array:
-    is_finite = pc.is_finite(values)
-    return pc.if_else(is_finite, values, None) if pc.all(is_finite).as_py() is False else values
-
-
-def _by_numpy(function: np.ufunc) -> Callable[[pa.Array], pa.Array]:
-    def apply(values: pa.Array) -> pa.Array:
-        with np.errstate(all="ignore"):
-            results = function(values.to_numpy(zero_copy_only=False))
-        return pa.array(results, mask=~np.isfinite(results))
-
-    return apply
-
-
-def _power(base: float, exponent: float) -> float:
-    try:
-        return math.pow(base, exponent)
-    except (OverflowError, ValueError):
-        return math.nan
-
-
-def _as_float(values: pa.Array) -> pa.Array:
-    return values.cast(types.FLOAT, safe=False).cast(DOUBLE)
-
-
-def _seven_digits(values: pa.Array) -> pa.Array:
-    encoded = values.dictionary_encode()
-    rounded = [float(format(value, ".6e")) for value in encoded.dictionary.to_pylist()]
-    return pa.array(rounded, DOUBLE).take(encoded.indices)
-
-
-def _comparison(symbol: str, compare: Callable[..., Any]) -> Op:
-    return Op(
-        f"coalesce({{0}} {symbol} {{1}}, false)",
-        lambda left, right: compare(left, right).fill_null(False),
-        f"{{0}} is not None and {{1}} is not None and {{0}} {symbol} {{1}}",
-        null_in_null_out=False,
-    )
-
-
-_OPS = {
-    "nan_to_null": Op("nanvl({0}, NULL)", _nan_to_null, "{0}"),
-    "defined": Op("nanvl({0}, NULL)", _nan_to_null, "{0} if {0} == {0} else None"),
-    "as_float": Op("double(float({0}))", _as_float, "c_float({0}).value"),
-    "seven_digits": Op(
-        "try_cast(format_string('%.6e', {0}) AS double)", _seven_digits, "float(format({0}, '.6e'))"
-    ),
-    "add": Op("({0} + {1})", pc.add, "{0} + {1}"),
-    "subtract": Op("({0} - {1})", pc.subtract, "{0} - {1}"),
-    "multiply": Op("({0} * {1})", pc.multiply, "{0} * {1}"),
-    "divide": Op("({0} / {1})", pc.divide, "{0} / {1}"),
-    "abs": Op("abs({0})", pc.abs, "abs({0})"),
-    "square": Op("power({0}, 2D)", lambda values: pc.multiply(values, values), "{0} * {0}"),
-    "sqrt": Op("sqrt({0})", pc.sqrt, "sqrt({0})"),
-    "finite": Op(
-        "IF(abs({0}) <= 1.7976931348623157e308D, {0}, NULL)",
-        _finite,
-        "{0} if isfinite({0}) else None",
-        repeats_args=True,
-    ),
-    "exp": Op("exp({0})", _by_numpy(np.exp), "exp({0}) if {0} <= 709.782712893384 else inf"),
-    "expm1": Op(
-        "expm1({0})", _by_numpy(np.expm1), "expm1({0}) if {0} <= 709.782712893384 else inf"
-    ),
-    "ln": Op("ln({0})", _by_numpy(np.log), "log({0}) if {0} > 0 else inf"),
-    "log1p": Op("log1p({0})", _by_numpy(np.log1p), "log1p({0}) if {0} > -1 else inf"),
-    "power": Op("power({0}, {1})", pc.power, "power({0}, {1})"),
-    "round": Op("rint({0})", pc.round, "round({0}, 0)"),
-    "greatest": Op("greatest({0}, {1})", pc.max_element_wise, "max({0}, {1})"),
-    "less": _comparison("<", pc.less),
-    "equal": _comparison("==", pc.equal),
-    "both": Op("({0} AND {1})", pc.and_, "{0} and {1}"),
-    "not": Op("(NOT {0})", pc.invert, "not {0}"),
-    "is_null": Op("({0} IS NULL)", pc.is_null, "{0} is None", False),
-    "choose": Op("IF({0}, {1}, {2})", pc.if_else, "{1} if {0} else {2}", False),
-    "coalesce": Op("coalesce({0}, {1})", pc.coalesce, "{1} if {0} is None else {0}", False),
-}
-PYTHON_GLOBALS = {
-    "c_float": c_float,
-    "power": _power,
-    **{
-        name: getattr(math, name)
-        for name in ("exp", "expm1", "inf", "isfinite", "log", "log1p", "sqrt")
-    },
-}
+# What an operation needs that is the same for every row: a value, or a set of them.
+Setting = Literal | frozenset[Literal]
 
 
 class Apply(Expr):
-    """One of the operations in `_OPS`."""
-
-    needs_arrays = False
+    """One of the operations in the table, which trusts that its arguments are of the right type."""
 
     def __init__(
-        self, op: str, dtype: pa.DataType, *args: Expr, nullable: bool | None = None
+        self,
+        op: str,
+        dtype: pa.DataType,
+        *args: Expr,
+        nullable: bool | None = None,
+        setting: Setting | None = None,
     ) -> None:
-        super().__init__(dtype, args, op)
-        self.op = op
-        self.null_in_null_out = _OPS[op].null_in_null_out
-        self.repeats_args = _OPS[op].repeats_args
-        self.finite = op == "coalesce" and all(arg.finite for arg in args)
+        row = OPERATIONS[op]
+        self.op, self.setting = op, setting
+        super().__init__(dtype, args, op, *self._setting_sql())
+        self.null_in_null_out = row.null_in_null_out
+        self.repeats_args = row.repeats_args
+        self.needs_arrays = row.needs_arrays
+        self.finite = op == "finite" or (op == "coalesce" and all(arg.finite for arg in args))
         if nullable is not None:
             self.nullable = nullable
 
+    def _setting_sql(self) -> list[str]:
+        if isinstance(self.setting, frozenset):
+            return [", ".join(sorted(each.sql() for each in self.setting))]
+        return [] if self.setting is None else [self.setting.sql()]
+
+    def _setting_values(self) -> list[Any]:
+        if isinstance(self.setting, frozenset):
+            return [frozenset(each.value for each in self.setting)]
+        return [] if self.setting is None else [self.setting.value]
+
     def sql(self, *args: str) -> str:
-        return _OPS[self.op].sql.format(*args)
+        return OPERATIONS[self.op].sql.format(*args, *self._setting_sql())
 
     def arrow(self, *args: Any) -> Any:
-        return _OPS[self.op].arrow(*args)
+        return OPERATIONS[self.op].arrow(*args, *self._setting_values())
 
     def python(self, constant: Constant, *args: str) -> str:
-        return _OPS[self.op].python.format(*args)
+        form, names = OPERATIONS[self.op].python, [*args, *map(constant, self._setting_values())]
+        return (
+            form.format(*names)
+            if isinstance(form, str)
+            else f"{constant(form)}({', '.join(names)})"
+        )
 
 
 class Cast(Expr):
@@ -210,6 +168,10 @@ class Bucket(Expr):
         return f"{constant(bisect_right)}({constant(self.edges)}, {args[0]})"
 
 
+def op_of(value: Expr) -> str | None:
+    return value.op if isinstance(value, Apply) else None
+
+
 def clean(value: Expr) -> Expr:
     """The value, with NaN as null. Only an input column can hold NaN."""
     if isinstance(value, Column) and pa.types.is_floating(value.type):
@@ -217,37 +179,77 @@ def clean(value: Expr) -> Expr:
     return value
 
 
-def number(value: Expr | float) -> Expr:
-    """The value as a double, null where it is missing."""
+def number(value: Expr | float | None) -> Expr:
+    """A number or a boolean as a double, null where it is missing."""
+    if value is None or isinstance(value, (numbers.Real, Decimal, np.bool_)):
+        return Literal(None if value != value else value)
     if not isinstance(value, Expr):
-        return Literal(value)
+        raise PrepError(f"expected a number or an expression, such as field.expr, not {value!r}.")
     value = clean(value)
     return value if value.type == DOUBLE else Cast(value, DOUBLE)
 
 
-def _number_or_nan(value: Expr) -> Expr:
+def _number_or_nan(value: Expr | float) -> Expr:
     """For a node that takes NaN for missing anyway, so an input need not be cleaned first."""
     return value if isinstance(value, Column) and value.type == DOUBLE else number(value)
 
 
-def _arithmetic(op: str, neutral: float) -> Callable[[Expr, Expr | float], Expr]:
-    def build(left: Expr, right: Expr | float) -> Expr:
-        right = number(right)
-        if isinstance(right, Literal) and right.value == neutral:
-            return number(left)
-        # NaN comes of two infinities, or of one times zero. No step divides by zero.
-        if right.finite and (op != "multiply" or getattr(right, "value", 0) != 0):
-            return Apply(op, DOUBLE, number(left), right)
-        result = Apply(op, DOUBLE, _number_or_nan(left), right)
-        return Apply("defined", DOUBLE, result, nullable=True)
-
-    return build
+def _defined(value: Expr) -> Expr:
+    return Apply("defined", DOUBLE, value, nullable=True)
 
 
-add = _arithmetic("add", 0)
-subtract = _arithmetic("subtract", 0)
-multiply = _arithmetic("multiply", 1)
-divide = _arithmetic("divide", 1)
+def finite(value: Expr) -> Expr:
+    """A double, null where it is infinite or NaN."""
+    return value if value.finite else Apply("finite", DOUBLE, value, nullable=True)
+
+
+def _arithmetic(op: str, neutral: float, left: Expr | float, right: Expr | float) -> Expr:
+    right = number(right)
+    if isinstance(right, Literal) and right.value == neutral:
+        return number(left)
+    # NaN comes of two infinities, or of one times zero.
+    if right.finite and (op != "multiply" or getattr(right, "value", 0) != 0):
+        return Apply(op, DOUBLE, number(left), right)
+    return _defined(Apply(op, DOUBLE, _number_or_nan(left), right))
+
+
+def add(left: Expr | float, right: Expr | float) -> Expr:
+    """The sum of two numbers."""
+    return _arithmetic("add", 0, left, right)
+
+
+def subtract(left: Expr | float, right: Expr | float) -> Expr:
+    """`left` less `right`."""
+    return _arithmetic("subtract", 0, left, right)
+
+
+def multiply(left: Expr | float, right: Expr | float) -> Expr:
+    """The product of two numbers."""
+    return _arithmetic("multiply", 1, left, right)
+
+
+def divide(left: Expr | float, right: Expr | float) -> Expr:
+    """`left` divided by `right`; missing where that is zero."""
+    return _arithmetic("divide", 1, left, nonzero(number(right)))
+
+
+def nonzero(value: Expr) -> Expr:
+    """A number, null where it is zero."""
+    if _is_never_zero(value):
+        return value
+    return only_where(Apply("!=", BOOLEAN, value, Literal(0, value.type)), value)
+
+
+def _is_never_zero(value: Expr) -> bool:
+    if op_of(value) == "coalesce":
+        return all(map(_is_never_zero, value.args))
+    if op_of(value) == "choose":
+        condition, then, otherwise = value.args
+        return _is_never_zero(then) and condition == equal(otherwise, 0)
+    if isinstance(value, Literal):
+        return value.value != 0
+    learned = getattr(value, "values", None)  # all that a lookup can give
+    return learned is not None and bool(learned.to_numpy(zero_copy_only=False).all())
 
 
 def total(sizes: Sequence[Expr]) -> Expr:
@@ -257,8 +259,8 @@ def total(sizes: Sequence[Expr]) -> Expr:
 
 def holds_floats(value: Expr) -> bool:
     """Whether a value is a float, though cleaning or filling it may have made it a double."""
-    while isinstance(value, Cast) or getattr(value, "op", None) in ("nan_to_null", "coalesce"):
-        value = value.args[0]
+    while isinstance(value, Cast) or op_of(value) in ("nan_to_null", "coalesce", "choose"):
+        value = value.args[-1 if op_of(value) == "choose" else 0]
     return value.type == types.FLOAT
 
 
@@ -273,20 +275,31 @@ def as_written(value: Expr) -> Expr:
     return choose(equal(as_float(decimal), value), decimal, number(value))
 
 
-def absolute(value: Expr) -> Expr:
+def absolute(value: Expr | float) -> Expr:
+    """A number without its sign."""
     return Apply("abs", DOUBLE, number(value))
 
 
-def square(value: Expr) -> Expr:
+def square(value: Expr | float) -> Expr:
+    """A number times itself."""
     return Apply("square", DOUBLE, number(value))
 
 
-def sqrt(value: Expr) -> Expr:
-    return Apply("sqrt", DOUBLE, number(value))
+def sqrt(value: Expr | float) -> Expr:
+    """The square root; missing for a negative number."""
+    value = number(value)
+    root = Apply("sqrt", DOUBLE, value)
+    return root if _is_never_negative(value) else _defined(root)
+
+
+def _is_never_negative(value: Expr) -> bool:
+    if op_of(value) == "add":
+        return all(map(_is_never_negative, value.args))
+    return op_of(value) in ("abs", "square")
 
 
 def _finite_result(op: str, *args: Expr | float) -> Expr:
-    return Apply("finite", DOUBLE, Apply(op, DOUBLE, *map(number, args)), nullable=True)
+    return finite(Apply(op, DOUBLE, *map(number, args)))
 
 
 def exp(value: Expr | float) -> Expr:
@@ -311,64 +324,133 @@ def log1p(value: Expr | float) -> Expr:
 
 def power(base: Expr | float, exponent: Expr | float) -> Expr:
     """`base` to a finite power; missing where that overflows or is no real number."""
-    exponent = number(exponent)
-    if not exponent.finite:  # Java and C disagree on 1 to an infinite power.
-        exponent = Apply("finite", DOUBLE, exponent, nullable=True)
-    return _finite_result("power", base, exponent)
+    # Java and C disagree on 1 to an infinite power.
+    return _finite_result("power", base, finite(number(exponent)))
 
 
-def greatest(left: Expr, right: Expr) -> Expr:
-    """The larger of two numbers, neither of them missing."""
-    return Apply("greatest", DOUBLE, left, right)
+def sin(radians: Expr | float) -> Expr:
+    """The sine of an angle."""
+    return _defined(Apply("sin", DOUBLE, number(radians)))
+
+
+def cos(radians: Expr | float) -> Expr:
+    """The cosine of an angle."""
+    return _defined(Apply("cos", DOUBLE, number(radians)))
+
+
+def _of_either(op: str, left: Expr, right: Expr) -> Expr:
+    return Apply(op, left.type, left, right, nullable=left.nullable and right.nullable)
+
+
+def greatest(left: Expr | float, right: Expr | float) -> Expr:
+    """The larger of two numbers, or the one that is present."""
+    return _of_either("greatest", number(left), number(right))
+
+
+def least(left: Expr | float, right: Expr | float) -> Expr:
+    """The smaller of two numbers, or the one that is present."""
+    return _of_either("least", number(left), number(right))
 
 
 def less(left: Expr | float, right: Expr | float) -> Expr:
+    """Whether `left` is a smaller number than `right`."""
     return Apply("less", BOOLEAN, number(left), number(right), nullable=False)
 
 
-def equal(left: Expr, right: Expr | float) -> Expr:
-    return Apply("equal", BOOLEAN, number(left), number(right), nullable=False)
+def equal(left: Expr | float | str, right: Expr | float | str) -> Expr:
+    """Whether two numbers, or two texts, are equal."""
+    pair = _alike(left, right)
+    if types.kind(pair[0].type) in (*types.NUMBERS, "void"):
+        pair = number(pair[0]), number(pair[1])
+    return Apply("equal", BOOLEAN, *pair, nullable=False)
+
+
+def _condition(value: Expr) -> Expr:
+    """A boolean, false where it is missing."""
+    if not isinstance(value, Expr) or value.type != BOOLEAN:
+        raise PrepError(
+            "expected a condition: a boolean column, or what `ops.less` and the like give."
+        )
+    return coalesce(value, Literal(False, BOOLEAN))
 
 
 def both(left: Expr, right: Expr) -> Expr:
-    return Apply("both", BOOLEAN, left, right)
+    """Whether two conditions hold."""
+    return Apply("both", BOOLEAN, _condition(left), _condition(right))
+
+
+def either(left: Expr, right: Expr) -> Expr:
+    """Whether at least one of two conditions holds."""
+    return Apply("or", BOOLEAN, _condition(left), _condition(right))
 
 
 def negate(condition: Expr) -> Expr:
-    return Apply("not", BOOLEAN, condition)
+    """Whether a condition does not hold."""
+    return Apply("not", BOOLEAN, _condition(condition))
 
 
 def is_missing(value: Expr) -> Expr:
+    """Whether a value of any type is null or NaN."""
     return Apply("is_null", BOOLEAN, clean(value), nullable=False)
 
 
 def is_present(value: Expr) -> Expr:
+    """Whether a value of any type is neither null nor NaN."""
     return negate(is_missing(value))
 
 
 def flag(condition: Expr) -> Expr:
-    return Cast(condition, FLAG)
+    """1 where a condition holds, and else 0."""
+    return Cast(_condition(condition), FLAG)
 
 
-def choose(condition: Expr, then: Expr, otherwise: Expr) -> Expr:
+def _alike(left: Any, right: Any) -> tuple[Expr, Expr]:
+    """Two values in one type. Numbers of different types become doubles, and None takes any."""
+    first, second = (_expression(value) for value in (left, right))
+    if left is None or first.type == types.VOID:
+        first = Literal(None, second.type)
+    elif right is None or second.type == types.VOID:
+        second = Literal(None, first.type)
+    if first.type == second.type:
+        return first, second
+    if not {types.kind(first.type), types.kind(second.type)} <= types.NUMBERS:
+        names = " and ".join(types.sql_name(value.type) for value in (first, second))
+        raise PrepError(f"expected two values of one kind, not {names}.")
+    return number(first), number(second)
+
+
+def _expression(value: Any) -> Expr:
+    if isinstance(value, (str, bool)):
+        return Literal(value, STRING if isinstance(value, str) else BOOLEAN)
+    return clean(value) if isinstance(value, Expr) else number(value)
+
+
+def choose(
+    condition: Expr, then: Expr | float | str | None, otherwise: Expr | float | str | None
+) -> Expr:
+    """`then` where a condition holds, and else `otherwise`."""
+    _condition(condition)  # only to check it: every form takes a null for false
+    then, otherwise = _alike(then, otherwise)
     nullable = then.nullable or otherwise.nullable
     return Apply("choose", then.type, condition, then, otherwise, nullable=nullable)
 
 
-def only_where(condition: Expr, value: Expr) -> Expr:
-    return choose(condition, value, Literal(None, value.type))
+def only_where(condition: Expr, value: Expr | float | str) -> Expr:
+    """The value where a condition holds, and else missing."""
+    return choose(condition, value, None)
 
 
-def coalesce(value: Expr, fallback: Expr) -> Expr:
-    if not value.nullable:
-        return value
-    return Apply("coalesce", value.type, value, fallback, nullable=fallback.nullable)
+def coalesce(value: Expr, fallback: Expr | float | str) -> Expr:
+    """The value where it is present, and else `fallback`."""
+    value, fallback = _alike(value, fallback)
+    is_idle = isinstance(fallback, Literal) and fallback.known and fallback.value is None
+    return value if is_idle or not value.nullable else _of_either("coalesce", value, fallback)
 
 
-def clip(value: Expr, low: float, high: float) -> Expr:
+def clip(value: Expr | float, low: Expr | float, high: Expr | float) -> Expr:
+    """A number, moved to `low` if it is below that, or to `high` if it is above."""
     value = number(value)
-    capped = choose(less(high, value), Literal(high), value)
-    return choose(less(value, low), Literal(low), capped)
+    return choose(less(value, low), low, choose(less(high, value), high, value))
 
 
 def whole(value: Expr) -> Expr:

@@ -1,0 +1,225 @@
+"""Spark SQL text as a tree. Only this module imports sqlglot, and only when it is called."""
+
+from __future__ import annotations
+
+import re
+from itertools import accumulate, pairwise
+from typing import Any
+
+from prepspark.errors import PrepError
+from prepspark.expr.formulas.functions import FUNCTIONS
+from prepspark.expr.formulas.tree import (
+    COLUMN,
+    MOST_CHARACTERS,
+    MOST_LEVELS,
+    Tree,
+    checked,
+    too_large,
+)
+
+# The parser takes about 25 of Python's 1,000 stack frames for each.
+MOST_NESTED = 20
+
+# A call under a name that sqlglot does not know is left as it was written, and not rewritten.
+_CALL = "call:"
+_BEFORE_PARENTHESES = {
+    "and",
+    "between",
+    "case",
+    "cast",
+    "else",
+    "in",
+    "like",
+    "not",
+    "or",
+    "then",
+    "when",
+}
+_NESTING = {
+    "L_PAREN": 1,
+    "L_BRACKET": 1,
+    "L_BRACE": 1,
+    "CASE": 1,
+    "R_PAREN": -1,
+    "R_BRACKET": -1,
+    "R_BRACE": -1,
+    "END": -1,
+}
+_ARITHMETIC = {"add": "+", "sub": "-", "mul": "*", "div": "/", "mod": "%", "and": "and", "or": "or"}
+_COMPARISONS = {
+    "eq": "=",
+    "neq": "!=",
+    "lt": "<",
+    "lte": "<=",
+    "gt": ">",
+    "gte": ">=",
+    "nullsafeeq": "<=>",
+}
+_TESTS = {*_COMPARISONS, "between", "in", "is", "like"}
+_TIMES = {
+    "DATE": "date",
+    "TIMESTAMP": "timestamp",
+    "TIMESTAMPTZ": "timestamp",
+    "TIMESTAMPNTZ": "timestamp_ntz",
+}
+# Where a node keeps its parts. A node that has anything else, such as a subquery, is refused.
+_PARTS = {
+    "this",
+    "expression",
+    "expressions",
+    "low",
+    "high",
+    "ifs",
+    "default",
+    "to",
+    "negate",
+    "safe",
+    "typed",
+    "is_string",
+}
+
+
+def parse(text: str) -> Tree:
+    if len(text) > MOST_CHARACTERS:
+        raise too_large(f"{MOST_CHARACTERS:,} characters")
+    try:
+        return checked(_tree(_statement(text)))
+    except RecursionError:
+        raise too_large(f"{MOST_LEVELS} levels") from None
+
+
+def _statement(text: str) -> Any:
+    from sqlglot import Dialect, ParseError, TokenError, TokenType
+
+    dialect = Dialect.get_or_raise("spark")
+    try:
+        tokens = dialect.tokenize(text)
+        _check_tokens(tokens)
+        for token, following in pairwise(tokens):
+            name = text[token.start : token.end + 1].lower()
+            is_call = following.token_type == TokenType.L_PAREN and name.isidentifier()
+            if is_call and name not in _BEFORE_PARENTHESES:
+                if name not in FUNCTIONS:
+                    raise _refusal(f"the function {token.text}")
+                token.token_type, token.text = TokenType.VAR, _CALL + name
+        [statement] = dialect.parser().parse(tokens, text)
+    except TokenError:
+        raise PrepError("the formula has a quote or a comment that is not closed.") from None
+    except ParseError as error:
+        near = (error.errors[0].get("highlight") if error.errors else None) or text[-20:]
+        raise PrepError(
+            f"the formula is not Spark SQL near {near!r}. A column's name that is no plain word, "
+            "or that SQL reserves, goes in `backticks`."
+        ) from None
+    return statement
+
+
+def _check_tokens(tokens: list[Any]) -> None:
+    kinds = [token.token_type.name for token in tokens]
+    if not kinds:
+        raise PrepError("the formula is empty.")
+    # sqlglot would run anything that starts like a command through a parser of another kind.
+    if statement := {"SEMICOLON", "SELECT", "COMMAND"}.intersection(kinds):
+        raise _refusal(repr(tokens[kinds.index(min(statement))].text))
+    if ("STRING", "STRING") in pairwise(kinds):
+        raise PrepError(
+            "Spark's versions disagree on what 'it''s' means. Write \"it's\", or concat."
+        )
+    if max(accumulate(_NESTING.get(kind, 0) for kind in kinds)) > MOST_NESTED:
+        raise too_large(f"{MOST_NESTED} parentheses or CASEs inside one another")
+
+
+def _refusal(what: str) -> PrepError:
+    return PrepError(
+        f"a formula cannot use {what}. It has + - * / %, comparisons, AND, OR, NOT, IS NULL, IN, "
+        f"BETWEEN, LIKE, CASE, CAST and the functions {', '.join(FUNCTIONS)}."
+    )
+
+
+def _tree(node: Any) -> Tree:
+    kind, parts = node.key, node.args
+    if kind == "column" and node.this.key == "identifier" and not node.table:
+        return [COLUMN, node.name]
+    if kind == "column":
+        raise PrepError(f"a column's name that has a dot goes in backticks: `{node.sql()}`.")
+    if kind == "rawstring":
+        return node.this
+    if all(name in _PARTS or not part for name, part in parts.items()):
+        if kind in _TESTS:
+            test = _test(node)
+            return ["not", test] if parts.get("negate") else test
+        if kind in _ARITHMETIC:
+            return [_ARITHMETIC[kind], _tree(node.this), _tree(node.expression)]
+        if kind == "anonymous" and node.name.startswith(_CALL):
+            return [node.name.removeprefix(_CALL), *map(_tree, node.expressions)]
+        if kind in _SIMPLE:
+            return _SIMPLE[kind](node)
+    raise _unknown(node)
+
+
+def _unknown(node: Any) -> PrepError:
+    return _refusal(repr(re.sub(_CALL, "", node.sql("spark"), flags=re.IGNORECASE)[:60]))
+
+
+def _test(node: Any) -> Tree:
+    def operand(part: Any) -> Tree:
+        # sqlglot and Spark group `a < b IS NULL` and `a = b < c` differently.
+        if part.key in _TESTS or part.key == "not":
+            raise PrepError("a comparison of a condition needs parentheses, as in (a < b) IS NULL.")
+        return _tree(part)
+
+    subject = operand(node.this)
+    if node.key == "is":
+        if node.expression.key != "null":
+            raise _unknown(node)
+        return ["is null", subject]
+    if node.key == "in":
+        return ["in", subject, *map(_tree, node.expressions)]
+    if node.key == "between":
+        return ["between", subject, operand(node.args["low"]), operand(node.args["high"])]
+    return [_COMPARISONS.get(node.key, "like"), subject, operand(node.expression)]
+
+
+def _constant(node: Any, sign: str = "") -> Tree:
+    if node.is_string:
+        return node.this
+    text = sign + node.this
+    try:
+        is_long = node.this.isdecimal() and len(text) < 30 and -(2**63) <= int(text) < 2**63
+        return int(text) if is_long else float(text)
+    except ValueError:
+        raise _unknown(node) from None
+
+
+def _negative(node: Any) -> Tree:
+    is_number = node.this.key == "literal" and not node.this.is_string
+    return _constant(node.this, "-") if is_number else ["negative", _tree(node.this)]
+
+
+def _case(node: Any) -> Tree:
+    tree: list[Any] = ["case"]
+    subject = None if node.this is None else _tree(node.this)
+    for branch in node.args["ifs"]:
+        when = _tree(branch.this)
+        tree += [when if node.this is None else ["=", subject, when], _tree(branch.args["true"])]
+    otherwise = node.args.get("default")
+    return [*tree, None if otherwise is None else _tree(otherwise)]
+
+
+def _cast(node: Any) -> Tree:
+    if time := _TIMES.get(node.to.this.name):  # as in DATE '2024-01-31'
+        return [time, _tree(node.this)]
+    return ["cast", _tree(node.this), node.to.sql("spark").lower().replace(" ", "")]
+
+
+_SIMPLE = {
+    "boolean": lambda node: node.this,
+    "case": _case,
+    "cast": _cast,
+    "literal": _constant,
+    "neg": _negative,
+    "not": lambda node: ["not", _tree(node.this)],
+    "null": lambda node: None,
+    "paren": lambda node: _tree(node.this),
+    "trycast": _cast,
+}
