@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from prepspark import pointers
-from prepspark.columns.selectors import categorical, matches, numeric
+from prepspark.columns.selectors import categorical, matches, numeric, temporal
 from prepspark.errors import DriftError, PrepError
 from prepspark.model import Model, load
 from prepspark.pipeline import Pipeline
@@ -13,7 +13,10 @@ from prepspark.split import train_test_split
 from prepspark.steps import (
     PCA,
     CleanNames,
+    CleanText,
     CorrelationSelector,
+    DateParts,
+    Derive,
     Drop,
     DropCorrelated,
     DropMissing,
@@ -22,6 +25,7 @@ from prepspark.steps import (
     Imputer,
     KBinsDiscretizer,
     LabelEncoder,
+    Log1p,
     MaxAbsScaler,
     MinMaxScaler,
     Normalizer,
@@ -29,6 +33,7 @@ from prepspark.steps import (
     OutlierFilter,
     PowerTransformer,
     QuantileTransformer,
+    Replace,
     RobustScaler,
     Select,
     SelectKBest,
@@ -41,7 +46,10 @@ __version__ = "0.1.0"
 __all__ = [
     "PCA",
     "CleanNames",
+    "CleanText",
     "CorrelationSelector",
+    "DateParts",
+    "Derive",
     "DriftError",
     "Drop",
     "DropCorrelated",
@@ -51,6 +59,7 @@ __all__ = [
     "Imputer",
     "KBinsDiscretizer",
     "LabelEncoder",
+    "Log1p",
     "MaxAbsScaler",
     "MinMaxScaler",
     "Model",
@@ -62,6 +71,7 @@ __all__ = [
     "PrepError",
     "Profile",
     "QuantileTransformer",
+    "Replace",
     "RobustScaler",
     "Select",
     "SelectKBest",
@@ -74,6 +84,7 @@ __all__ = [
     "matches",
     "numeric",
     "profile",
+    "temporal",
     "train_test_split",
 ]
 

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 from prepspark.columns.table import FEATURE, Field, Table, names_of
 from prepspark.errors import PrepError, suggestion
-from prepspark.expr.types import CATEGORIES
+from prepspark.expr.types import CATEGORIES, TIMES
 
 
 class Selector:
@@ -47,6 +47,8 @@ Columns: TypeAlias = str | Iterable[str] | Selector
 _TYPES = {
     "numeric": (False, lambda field: field.kind == "number" and not field.is_code),
     "categorical": (False, lambda field: field.kind in ("string", "boolean") or field.is_category),
+    "temporal": (False, lambda field: field.kind in TIMES),
+    "string": (False, lambda field: field.kind == "string"),
     "numbers_and_codes": (True, lambda field: field.kind == "number"),
     "scalar": (False, lambda field: field.kind in CATEGORIES),
 }
@@ -163,6 +165,23 @@ def categorical() -> Selector:
     ['zip', 'city']
     """
     return OfType("categorical")
+
+
+def temporal() -> Selector:
+    """Dates and timestamps.
+
+    Returns
+    -------
+    Selector
+        Picks those features, and never the target, an id or a `keep` column.
+
+    Examples
+    --------
+    >>> orders = pd.DataFrame({"at": pd.to_datetime(["2024-03-10"]), "price": [9.5]})
+    >>> prep.Drop(prep.temporal()).fit(orders).feature_names
+    ['price']
+    """
+    return OfType("temporal")
 
 
 def matches(regex: str) -> Selector:

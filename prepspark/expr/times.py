@@ -8,7 +8,7 @@ from prepspark.expr.nodes import Expr, Literal
 from prepspark.expr.ops import Apply
 from prepspark.expr.types import CODE, DATE, INSTANT, STRING, WALL_CLOCK
 
-_OF_THE_DAY = ("hour", "minute")
+PARTS_OF_THE_DAY = ("hour", "minute")
 PARTS = (
     "year",
     "quarter",
@@ -18,7 +18,7 @@ PARTS = (
     "weekday",
     "dayofyear",
     "weekofyear",
-    *_OF_THE_DAY,
+    *PARTS_OF_THE_DAY,
 )
 
 
@@ -57,6 +57,6 @@ def as_type(value: Expr, dtype: pa.DataType, zone: str) -> Expr:
 
 def part(name: str, value: Expr, zone: str) -> Expr:
     """One of the `PARTS` of a date or a timestamp, as Spark's function of that name gives it."""
-    if name not in _OF_THE_DAY:
+    if name not in PARTS_OF_THE_DAY:
         return Apply(name, CODE, as_type(value, DATE, zone))
     return _read(name, CODE, as_type(value, INSTANT, zone) if value.type == DATE else value, zone)

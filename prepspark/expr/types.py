@@ -23,6 +23,7 @@ VOID = pa.null()
 OPAQUE = pa.binary()
 
 NUMBERS = frozenset({"number", "boolean"})
+TIMES = frozenset({"date", "timestamp"})
 CATEGORIES = NUMBERS | {"string", "date"}
 HASHABLE = CATEGORIES | {"timestamp"}
 ANYTHING = HASHABLE | {"other"}

@@ -2,7 +2,12 @@
 
 from prepspark.steps.cleaning.imputer import Imputer
 from prepspark.steps.cleaning.projection import CleanNames, Drop, Select
+from prepspark.steps.cleaning.replace import Replace
 from prepspark.steps.cleaning.rows import DropMissing, OutlierFilter
+from prepspark.steps.cleaning.text import CleanText
+from prepspark.steps.computing.dates import DateParts
+from prepspark.steps.computing.derive import Derive
+from prepspark.steps.computing.logarithm import Log1p
 from prepspark.steps.encoding.bins import KBinsDiscretizer
 from prepspark.steps.encoding.frequency import FrequencyEncoder
 from prepspark.steps.encoding.hashing import HashEncoder
@@ -21,7 +26,10 @@ from prepspark.steps.selection.variance import VarianceThreshold
 __all__ = [
     "PCA",
     "CleanNames",
+    "CleanText",
     "CorrelationSelector",
+    "DateParts",
+    "Derive",
     "Drop",
     "DropCorrelated",
     "DropMissing",
@@ -30,6 +38,7 @@ __all__ = [
     "Imputer",
     "KBinsDiscretizer",
     "LabelEncoder",
+    "Log1p",
     "MaxAbsScaler",
     "MinMaxScaler",
     "Normalizer",
@@ -37,6 +46,7 @@ __all__ = [
     "OutlierFilter",
     "PowerTransformer",
     "QuantileTransformer",
+    "Replace",
     "RobustScaler",
     "Select",
     "SelectKBest",

@@ -8,9 +8,10 @@ from prepspark.extend import check_step
 from tests import contract_cases
 from tests.contract_cases import ROLES
 from tests.steps import transform_cases
+from tests.steps.computing import cases as computing_cases
 from tests.tables import assert_close, columns, to_spark
 
-CASES = [*contract_cases.CASES, *transform_cases.CASES]
+CASES = [*contract_cases.CASES, *transform_cases.CASES, *computing_cases.CASES]
 each_case = pytest.mark.parametrize("case", CASES, ids=lambda case: repr(case.step))
 
 

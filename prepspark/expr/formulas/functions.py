@@ -133,7 +133,7 @@ def _split_part(value: Expr, delimiter: Expr, position: Expr) -> Expr:
 
 def _time_part(name: str) -> Function:
     def build(value: Expr, zone: str) -> Expr:
-        if types.kind(value.type) not in ("date", "timestamp"):
+        if types.kind(value.type) not in types.TIMES:
             value = values.time(value, INSTANT, zone)
         return times.part(name, value, zone)
 

@@ -27,6 +27,7 @@ _BEFORE_PARENTHESES = {
     "between",
     "case",
     "cast",
+    "decimal",
     "else",
     "in",
     "like",

@@ -29,7 +29,6 @@ from prepspark.expr.types import (
 )
 
 _ISO = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d{1,6})?)?)?", re.ASCII)
-_TIMES = ("date", "timestamp")
 _REMEDIES = {
     ("number", "boolean"): " Write CAST(... AS int).",
     ("number", "date"): " For a number of days, use datediff.",
@@ -132,7 +131,7 @@ def time(value: Expr, dtype: pa.DataType, zone: str) -> Expr:
         return Literal(None, dtype)
     if isinstance(value, Literal) and value.type == STRING:
         value = _written_time(value.value)
-    require(value, *_TIMES)
+    require(value, "date", "timestamp")
     return folded(times.as_type(value, dtype, zone))
 
 
@@ -147,7 +146,7 @@ def alike(values: Sequence[Expr], zone: str) -> list[Expr]:
     """The values in the narrowest type that holds them all."""
     found = {value.type for value in values} - {VOID}
     kinds = {types.kind(dtype) for dtype in found}
-    if kinds.intersection(_TIMES):
+    if kinds & types.TIMES:
         dtype = next(dtype for dtype in (INSTANT, WALL_CLOCK, DATE) if dtype in found)
         return [time(value, dtype, zone) for value in values]
     if len(kinds) > 1 or "other" in kinds:
@@ -174,7 +173,7 @@ def folded(value: Expr) -> Expr:
         return node.arrow(*map(array, node.args))
 
     # Text is left alone: it can grow without bound, and loading a model must not compute that.
-    if value.is_constant and not any(node.type == STRING for node in walk([value])):
+    if value.args and value.is_constant and all(node.type != STRING for node in walk([value])):
         with suppress(OverflowError):  # a time that Python cannot hold
             return Literal(array(value)[0].as_py(), value.type)
     return value

@@ -1,0 +1,1 @@
+"""Steps that compute new values from each row, and learn nothing from the data."""
