@@ -128,7 +128,7 @@ class Pipeline:
         Parameters
         ----------
         frame : DataFrame or pyarrow.Table
-            A Spark, pandas or Arrow table.
+            A Spark, pandas, Polars or Arrow table.
         y : None
             Not taken: the target is a column of `frame`.
         extend : Model, optional
@@ -164,7 +164,7 @@ class Pipeline:
         Parameters
         ----------
         frame : DataFrame or pyarrow.Table
-            A Spark, pandas or Arrow table.
+            A Spark, pandas, Polars or Arrow table.
         y : None
             Not taken: the target is a column of `frame`.
 

@@ -40,7 +40,7 @@ def train_test_split(
     Parameters
     ----------
     frame : DataFrame or pyarrow.Table
-        A Spark, pandas or Arrow table.
+        A Spark, pandas, Polars or Arrow table.
     test_size : float, default 0.25
         The test part's share of the rows. Without `stratify` it is only the expected share.
     seed : int, default 0

@@ -4,13 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from prepspark.backends.arrow import Chunk
+from prepspark.errors import PrepError
 from prepspark.expr.nodes import Expr
 
 _ROWS_IN_CACHE = 1_024
+_MOST_DENSE_CELLS = 10**9
 
 
 @dataclass(frozen=True)
@@ -73,6 +77,51 @@ class Layout:
                 hot = column[np.minimum(chunk.array(expr).to_numpy(), len(column) - 1)]
                 matrix[hot[hot >= 0], np.flatnonzero(hot >= 0)] = 1
         return _by_row(matrix)
+
+    def of_rows(self, rows: Sequence[Sequence[float | None]], sparse: bool) -> Any:
+        """The matrix of a few rows that each hold the values of `exprs`.
+
+        It takes the same few NumPy calls however many columns there are.
+        """
+        values = np.array(rows, float).reshape(len(rows), len(self.exprs))
+        is_code, firsts, lasts, table = self._column_table
+        codes = np.minimum(np.where(is_code, values, 0), lasts).astype(np.intp)
+        columns, values = table[firsts + codes], np.where(is_code, 1.0, values)
+        kept = (columns >= 0) & (values != 0)
+        if sparse:
+            starts = np.zeros(len(rows) + 1, np.int32)
+            np.cumsum(kept.sum(axis=1), out=starts[1:])
+            return self.as_csr(values[kept], columns[kept], starts)
+        self.require_room(len(rows))
+        matrix = np.zeros((len(rows), self.size))
+        matrix[kept.nonzero()[0], columns[kept]] = values[kept]
+        return matrix
+
+    @cached_property
+    def _column_table(self) -> tuple[np.ndarray, ...]:
+        """`_columns` end to end, after each part's kind, first place there, and greatest code."""
+        parts = [np.atleast_1d(columns).astype(np.int32) for columns in self._columns]
+        sizes = np.array([len(part) for part in parts])
+        is_code = np.array([not isinstance(columns, int) for columns in self._columns])
+        return is_code, np.cumsum(sizes) - sizes, sizes - 1, np.concatenate(parts)
+
+    def as_csr(self, *parts: np.ndarray) -> Any:
+        """A SciPy matrix, from what `sparse` gives."""
+        try:
+            from scipy.sparse import csr_matrix
+        except ImportError:
+            raise PrepError(
+                "A sparse matrix needs SciPy. Install prepspark's `matrix` extra, or pass "
+                "sparse=False."
+            ) from None
+        return csr_matrix(parts, shape=(len(parts[-1]) - 1, self.size))
+
+    def require_room(self, rows: int) -> None:
+        if self.size * rows > _MOST_DENSE_CELLS:
+            raise PrepError(
+                f"{rows:,} rows of {self.size:,} features are too many for a dense matrix, which "
+                "is also what a vector is outside Spark. Use model.to_matrix with sparse=True."
+            )
 
 
 def _by_column(width: int, rows: int, dtype: type) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Engines read rows: Spark, Parquet files by way of Spark, pandas and Arrow."""
+"""Engines read rows: Spark, Parquet files by way of Spark, pandas, Polars and Arrow."""
 
 from __future__ import annotations
 
@@ -23,12 +23,18 @@ def frame_of(table: Any, fitted: Mapping[str, pa.DataType] | None = None) -> Fra
         from prepspark.engines.pandas import PandasFrame
 
         return PandasFrame(table).expecting(fitted or {})
+    if "polars" in sys.modules and isinstance(table, sys.modules["polars"].DataFrame):
+        from prepspark.engines.polars import PolarsFrame
+
+        return PolarsFrame(table)
     # Classic and Connect DataFrames share no base class before Spark 4.
     if hasattr(type(table), "mapInArrow"):
         from prepspark.engines.spark.frame import SparkFrame
 
         return SparkFrame(table)
+    kind = f"{type(table).__module__.partition('.')[0]}.{type(table).__name__}"
+    remedy = "Call .collect() first." if kind == "polars.LazyFrame" else "Convert it first."
     raise PrepError(
-        "Expected a Spark DataFrame, a pandas DataFrame or a pyarrow.Table, not "
-        f"{type(table).__name__}. Convert it first; for one row, use model.transform_row."
+        "Expected a DataFrame of Spark, pandas or Polars, or a pyarrow.Table, not "
+        f"{kind.removeprefix('builtins.')}. {remedy} For one row, use model.transform_row."
     )

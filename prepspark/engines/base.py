@@ -17,7 +17,7 @@ Outputs = Sequence[tuple[str, Expr]]
 
 
 class FrameLike(Protocol):
-    """For type checkers: a Spark or pandas DataFrame, or an Arrow table."""
+    """For type checkers: a Spark, pandas or Polars DataFrame, or an Arrow table."""
 
     @property
     def columns(self) -> Any: ...

@@ -12,7 +12,6 @@ import pyarrow as pa
 from prepspark.backends.arrow import Chunk, chunk_of, regrouped, rows_per_chunk
 from prepspark.backends.matrix import Layout
 from prepspark.engines.base import Frame, Outputs
-from prepspark.errors import PrepError
 from prepspark.expr import types
 from prepspark.expr.nodes import Column, Expr, columns_of
 from prepspark.stats.scan import Partial, Scan
@@ -22,7 +21,6 @@ R = TypeVar("R")
 
 # Tasks are cut by rows alone, so that the result does not depend on the number of cores.
 _ROWS_PER_TASK = 2**19
-_MOST_DENSE_CELLS = 10**9
 
 
 def in_parallel(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
@@ -80,26 +78,24 @@ class LocalFrame(Frame):
     def vector(
         self, outputs: Outputs, rows: Expr | None, name: str, layout: Layout, slots: pa.Array
     ) -> Any:
-        if layout.size * self.length > _MOST_DENSE_CELLS:
-            raise PrepError(
-                f"Outside Spark a vector is dense, and {self.length:,} rows of {layout.size:,} "
-                "features are too many for that. Use model.to_matrix, which is sparse."
-            )
-        blocks = self._map(lambda chunk: layout.dense(chunk.where(rows)), [*layout.exprs, rows])
+        blocks = self._dense_blocks(layout, rows)
         vectors = [pa.FixedSizeListArray.from_arrays(block, layout.size) for block in blocks]
         named, kept = self._computed(outputs, rows)
         return self.assemble([*named, (name, pa.chunked_array(vectors))], kept)
 
-    def matrix(self, layout: Layout, rows: Expr | None) -> Any:
-        try:
-            from scipy.sparse import csr_matrix
-        except ImportError:
-            raise PrepError("to_matrix needs SciPy. Install prepspark's `matrix` extra.") from None
-        blocks = self._map(lambda chunk: layout.sparse(chunk.where(rows)), [*layout.exprs, rows])
-        values, columns, starts = zip(*blocks, strict=True)
+    def matrix(self, layout: Layout, rows: Expr | None, sparse: bool) -> Any:
+        if not sparse:
+            blocks = self._dense_blocks(layout, rows)
+            cells = blocks[0] if len(blocks) == 1 else np.concatenate(blocks)
+            return cells.reshape(-1, layout.size)
+        parts = self._map(lambda chunk: layout.sparse(chunk.where(rows)), [*layout.exprs, rows])
+        values, columns, starts = zip(*parts, strict=True)
         ends = np.cumsum(np.concatenate([[0], *map(np.diff, starts)]))
-        parts = (*in_parallel(np.concatenate, [values, columns]), ends)
-        return csr_matrix(parts, shape=(len(ends) - 1, layout.size))
+        return layout.as_csr(*in_parallel(np.concatenate, [values, columns]), ends)
+
+    def _dense_blocks(self, layout: Layout, rows: Expr | None) -> list[np.ndarray]:
+        layout.require_room(self.length)
+        return self._map(lambda chunk: layout.dense(chunk.where(rows)), [*layout.exprs, rows])
 
     def has_values(self, name: str) -> bool:
         values = self.column(name)

@@ -16,6 +16,7 @@ from prepspark.engines import frame_of
 from prepspark.engines.base import FrameLike, FrameT
 from prepspark.engines.local import LocalFrame
 from prepspark.errors import PrepError
+from prepspark.expr import types
 from prepspark.model import describe, saved
 from prepspark.model.binding import bind, layout_of, named
 from prepspark.model.diff import as_table, as_text, compare
@@ -23,7 +24,7 @@ from prepspark.model.drift import Drift, Limits, check
 from prepspark.model.drift.limits import MAX_PSI, MAX_UNKNOWN_SHARE
 from prepspark.model.fingerprint import fingerprint_of
 from prepspark.model.inverse import inverse_outputs
-from prepspark.model.rows import RowTransformer
+from prepspark.model.rows import RowTransformer, is_row
 from prepspark.model.state import Fitted
 from prepspark.steps.fitted import FittedStep
 from prepspark.storage import models
@@ -83,6 +84,19 @@ class Model:
         return len(self._fitted.passes)
 
     @property
+    def inputs(self) -> dict[str, str]:
+        """The raw columns that the features need, in order, each with its Spark SQL type.
+
+        Examples
+        --------
+        >>> df = pd.DataFrame({"x": [0, 5, 10], "s": ["a", "b", "a"]})
+        >>> model = prep.Pipeline([prep.MinMaxScaler(), prep.OneHotEncoder()]).fit(df)
+        >>> model.inputs
+        {'x': 'bigint', 's': 'string'}
+        """
+        return {name: types.sql_name(dtype) for name, dtype in self._fitted.inputs.items()}
+
+    @property
     def feature_names(self) -> list[str]:
         """The output columns in order, without ids, keep and target. They are a vector's slots.
 
@@ -118,7 +132,7 @@ class Model:
         Parameters
         ----------
         frame : DataFrame or pyarrow.Table
-            A Spark, pandas or Arrow table.
+            A Spark, pandas, Polars or Arrow table.
         training : bool, default False
             Treat the rows as the training rows: drop those that a step drops, and encode
             targets out of fold.
@@ -149,34 +163,50 @@ class Model:
         layout = layout_of(table.features)
         return source.vector(carried, table.rows, vector, layout, names_of(table.features))
 
-    def to_matrix(self, frame: FrameLike, training: bool = False) -> Any:
-        """The features of a table in memory, for scikit-learn or XGBoost.
+    def to_matrix(
+        self,
+        frame: FrameLike | Mapping[str, Any] | Sequence[Mapping[str, Any]],
+        training: bool = False,
+        sparse: bool = True,
+    ) -> Any:
+        """The features as a matrix, for scikit-learn or XGBoost.
+
+        Use the same form to train and to serve: XGBoost reads a sparse matrix's zeros as missing.
 
         Parameters
         ----------
-        frame : pandas.DataFrame or pyarrow.Table
-            The rows.
+        frame : table, mapping or list of mappings
+            A pandas, Polars or Arrow table; or rows, which take microseconds each.
         training : bool, default False
-            Treat the rows as the training rows: drop those that a step drops, and encode
-            targets out of fold.
+            Treat a table as the training rows: drop those that a step drops, and encode targets
+            out of fold.
+        sparse : bool, default True
+            False gives a NumPy array.
 
         Returns
         -------
-        scipy.sparse.csr_matrix
+        scipy.sparse.csr_matrix or numpy.ndarray
             A column for each of `feature_names`, with NaN for missing.
 
         Examples
         --------
         >>> df = pd.DataFrame({"x": [0, 5, 10], "s": ["a", "b", "a"]})
         >>> model = prep.Pipeline([prep.MinMaxScaler(), prep.OneHotEncoder()]).fit(df)
-        >>> model.to_matrix(df).toarray()[1].tolist()
-        [0.5, 0.0, 1.0]
+        >>> model.to_matrix(df).shape
+        (3, 3)
+        >>> model.to_matrix({"x": 5, "s": "b"}, sparse=False)
+        array([[0.5, 0. , 1. ]])
         """
+        if is_row(frame) or isinstance(frame, (list, tuple)):
+            if training:
+                raise PrepError("training=True takes a table, and not single rows. Convert them.")
+            rows: Any = [frame] if is_row(frame) else frame
+            return self._row_transformer.matrix(rows, sparse)
         source = frame_of(frame, self._fitted.schema)
         if not isinstance(source, LocalFrame):
-            raise PrepError("to_matrix takes pandas or Arrow. On Spark, use transform(vector=...).")
+            raise PrepError("to_matrix takes rows in memory. On Spark, use transform(vector=...).")
         table = bind(self._fitted, source.schema, source.has_values, training, as_numbers=True)
-        return source.matrix(layout_of(table.features), table.rows)
+        return source.matrix(layout_of(table.features), table.rows, sparse)
 
     def transform_row(self, row: Mapping[str, Any]) -> dict[str, Any]:
         """Prepare one row in plain Python. Safe to call from many threads.
@@ -210,7 +240,7 @@ class Model:
         Parameters
         ----------
         frame : DataFrame or pyarrow.Table
-            A Spark, pandas or Arrow table.
+            A Spark, pandas, Polars or Arrow table.
         columns : mapping, optional
             Which output a column stands for, as in {"prediction": "income"}.
 

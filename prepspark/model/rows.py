@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from functools import lru_cache
+from collections.abc import Mapping, Sequence
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
 
+from prepspark.backends.matrix import Layout
 from prepspark.backends.row import RowFunction, compile_row
 from prepspark.columns.names import matched
 from prepspark.errors import PrepError
 from prepspark.expr import types
-from prepspark.model.binding import bind, named
+from prepspark.model.binding import bind, layout_of, named
 from prepspark.model.precision import differs_in_precision, matched_columns
 from prepspark.model.state import Fitted
 
@@ -27,7 +28,11 @@ class RowTransformer:
         wide = (name for name, t in fitted.schema.items() if differs_in_precision(t, types.FLOAT))
         self._doubles = {name.casefold() for name in matched_columns(fitted).intersection(wide)}
 
-    def _compile(self, keys: frozenset[str], *floats: str) -> RowFunction:
+    @cached_property
+    def _layout(self) -> Layout:
+        return layout_of(self._fitted.output.features)
+
+    def _compile(self, for_matrix: bool, keys: frozenset[str], *floats: str) -> RowFunction:
         if not all(isinstance(key, str) for key in keys):
             raise PrepError("A row's keys must be the names of its columns, as strings.")
         schema = dict.fromkeys(sorted(keys), types.OPAQUE)
@@ -36,15 +41,27 @@ class RowTransformer:
             # Python's own float is a double.
             schema[key] = types.DOUBLE if dtype == types.FLOAT else dtype
         schema |= dict.fromkeys(floats, types.FLOAT)
-        return compile_row(named(bind(self._fitted, schema, bool, training=False).entries))
+        table = bind(self._fitted, schema, bool, training=False)
+        if not for_matrix:
+            return compile_row(named(table.entries))
+        return compile_row([(str(at), x) for at, x in enumerate(layout_of(table.features).exprs)])
 
-    def __call__(self, row: Mapping[str, Any]) -> dict[str, Any]:
+    def __call__(self, row: Mapping[str, Any], for_matrix: bool = False) -> dict[str, Any]:
         if type(row) is not dict:
-            if not hasattr(row, "keys") and not hasattr(row, "asDict"):
+            if not is_row(row):
                 raise PrepError(f"A row is a mapping from name to value, not {type(row).__name__}.")
             row = row.asDict() if hasattr(type(row), "asDict") else dict(row)  # type: ignore[attr-defined]
         if self._doubles and np.float32 in map(type, row.values()):
             floats = (key for key, value in row.items() if type(value) is np.float32)
             narrowed = (key for key in floats if str(key).casefold() in self._doubles)
-            return self._compiled(frozenset(row), *narrowed)(row)
-        return self._compiled(frozenset(row))(row)
+            return self._compiled(for_matrix, frozenset(row), *narrowed)(row)
+        return self._compiled(for_matrix, frozenset(row))(row)
+
+    def matrix(self, rows: Sequence[Mapping[str, Any]], sparse: bool) -> Any:
+        return self._layout.of_rows([[*self(row, True).values()] for row in rows], sparse)
+
+
+def is_row(value: object) -> bool:
+    """Whether it is a mapping, a Spark Row or a pandas Series, and not a whole table."""
+    kind = type(value)
+    return hasattr(kind, "asDict") or (hasattr(kind, "keys") and not hasattr(kind, "columns"))

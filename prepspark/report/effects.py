@@ -96,7 +96,7 @@ def compare_scalers(
     Parameters
     ----------
     frame : DataFrame or pyarrow.Table
-        A Spark, pandas or Arrow table.
+        A Spark, pandas, Polars or Arrow table.
     column : str
         The column's name.
     scalers : list of Step, optional

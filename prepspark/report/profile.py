@@ -173,7 +173,7 @@ def profile(
     Parameters
     ----------
     frame : DataFrame or pyarrow.Table
-        A Spark, pandas or Arrow table.
+        A Spark, pandas, Polars or Arrow table.
     target : str, optional
         With it, the profile also looks for features that leak it.
     model : Model, optional

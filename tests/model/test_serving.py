@@ -79,3 +79,34 @@ def test_a_stream_is_transformed(spark, tmp_path, vector):
     assert out.count() == 21_000
     expected = model.transform(batch.where("id < 50"), vector=vector)
     assert columns(out.where("id < 50"), order="id") == columns(expected, order="id")
+
+
+def test_inputs_are_the_raw_columns_that_features_need():
+    table = pa.table({"id": [1, 2], "g": ["a", "b"], "x": [1.0, 2], "old": [3, 4], "y": [0, 1]})
+    steps = [prep.Drop("old"), prep.StandardScaler(by="g")]
+    model = prep.Pipeline(steps, target="y", ids="id", keep="g").fit(table)
+    assert list(model.inputs.items()) == [("g", "string"), ("x", "double")]
+    assert model.transform(table.select(list(model.inputs))).column_names == ["g", "x"]
+
+
+@pytest.mark.parametrize("last", [prep.CleanNames(), prep.Drop("s_a"), prep.MaxAbsScaler("s_b")])
+def test_rows_give_the_very_matrix_that_a_table_does(last):
+    steps = [prep.MinMaxScaler(), prep.OneHotEncoder(handle_unknown="ignore"), last]
+    model = prep.Pipeline(steps).fit(TABLE)
+    rows = [*TABLE.to_pylist(), {"x": 9.0, "s": "new"}]
+    expected = model.to_matrix(pa.Table.from_pylist(rows))
+    for matrix, wanted in [
+        (model.to_matrix(rows), expected),
+        (model.to_matrix(rows[1]), expected[1]),
+    ]:
+        assert matrix.shape == wanted.shape
+        for part in ("data", "indices", "indptr"):
+            np.testing.assert_array_equal(getattr(matrix, part), getattr(wanted, part))
+    for given in rows, pa.Table.from_pylist(rows), [pd.Series(row) for row in rows]:
+        np.testing.assert_array_equal(model.to_matrix(given, sparse=False), expected.toarray())
+    assert model.to_matrix([]).shape == (0, expected.shape[1])
+
+
+def test_one_row_of_more_features_than_a_dict_may_hold():
+    model = prep.OneHotEncoder("n").fit(pa.table({"n": range(50_000)}))
+    assert model.to_matrix({"n": 49_999, "extra": object()}).indices.tolist() == [49_999]

@@ -14,7 +14,13 @@ NEEDS_NO_SPARK = ["--ignore", "tests/storage/test_commit.py"]
 
 def test_spark_3_5_with_pandas_1_5_and_pyarrow_14(cluster):
     # The docs show what current pandas prints.
-    skipped = ["--ignore", "tests/docs", *NEEDS_NO_SPARK]
+    skipped = [
+        "--ignore",
+        "tests/docs",
+        "--ignore",
+        "tests/engines/test_polars.py",
+        *NEEDS_NO_SPARK,
+    ]
     output_of(
         cluster.python,
         "-m",

@@ -1,0 +1,57 @@
+"""Polars, as a local frame. Only the columns that a step reads are converted to Arrow."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+
+from prepspark.engines.local import LocalFrame
+from prepspark.expr import types
+from prepspark.expr.nodes import Column
+
+
+class PolarsFrame(LocalFrame):
+    def __init__(self, frame: pl.DataFrame) -> None:
+        self._series = {series.name: series for series in frame.get_columns()}
+        self._arrays: dict[str, pa.Array] = {}
+        self.length = frame.height
+        # One column of each dtype tells its type, which spares a wide frame many conversions.
+        examples = {str(series.dtype): series for series in self._series.values()}
+        dtypes = {name: _to_arrow(series.clear()).type for name, series in examples.items()}
+        own = {name: dtypes[str(series.dtype)] for name, series in self._series.items()}
+        super().__init__(list(own), [types.from_arrow(dtype) for dtype in own.values()])
+        self.categories = [name for name, dtype in own.items() if pa.types.is_dictionary(dtype)]
+
+    def column(self, name: str) -> pa.Array:
+        if name not in self._arrays:
+            self._arrays[name] = _to_arrow(self._series[name])
+        return self._arrays[name]
+
+    def assemble(self, outputs: Sequence[tuple[str, Any]], kept: pa.ChunkedArray | None) -> Any:
+        mask = None if kept is None else _to_polars(kept)
+
+        def series(output: Any) -> pl.Series:
+            if not isinstance(output, Column):
+                return _to_polars(output)
+            source = self._series[output.name]
+            return source if mask is None else source.filter(mask)
+
+        return pl.DataFrame({name: series(output) for name, output in outputs})
+
+
+def _to_arrow(series: pl.Series) -> pa.Array:
+    if str(series.dtype) in ("Int128", "UInt128"):  # Arrow has no such integers
+        return series.cast(pl.Decimal(38, 0)).to_arrow()
+    if series.dtype.is_nested() or series.dtype == pl.Object:
+        # These can still pass through, and be tested for missing.
+        is_missing = series.is_null().to_numpy()
+        return pa.array(np.zeros(len(series), "S1"), types.OPAQUE, mask=is_missing)
+    return series.to_arrow()
+
+
+def _to_polars(values: pa.ChunkedArray) -> pl.Series:
+    return pl.concat([pl.Series(chunk) for chunk in values.chunks], rechunk=False)
