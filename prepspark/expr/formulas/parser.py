@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import cache
 from itertools import accumulate, pairwise
 from typing import Any
 
@@ -83,10 +84,18 @@ _PARTS = {
 def parse(text: str) -> Tree:
     if len(text) > MOST_CHARACTERS:
         raise too_large(f"{MOST_CHARACTERS:,} characters")
+    _check_version()
     try:
         return checked(_tree(_statement(text)))
     except RecursionError:
         raise too_large(f"{MOST_LEVELS} levels") from None
+
+
+@cache
+def _check_version() -> None:
+    """Older versions of sqlglot bind % as loosely as +, and leave some escapes in a string."""
+    if _tree(_statement(r"1 + 2 % '\u00e9\q'")) != ["+", 1, ["%", 2, "\u00e9q"]]:
+        raise PrepError("this sqlglot misreads Spark SQL. Run: pip install --upgrade sqlglot")
 
 
 def _statement(text: str) -> Any:

@@ -19,6 +19,10 @@ class NotAnInteger(PrepError):
     """A row has a fraction in a column of integers, and so must be read with doubles there."""
 
 
+def is_long(value: object) -> bool:
+    return type(value) is int and -(2**63) <= value < 2**63
+
+
 def _as_long(value: float) -> int:
     if not -(2**63) <= value < 2**63 or value != int(value):
         raise NotAnInteger(
@@ -72,7 +76,7 @@ OPERATIONS = {
     "long": Op(
         "CAST({0} AS bigint)",
         lambda values: values.cast(LONG),
-        lambda value: value if type(value) is int and abs(value) < 2**63 else _as_long(value),
+        lambda value: value if is_long(value) else _as_long(value),
         is_cheap=True,
     ),
     # The same, where a table brings the column as doubles.
