@@ -79,7 +79,7 @@ class Polynomial(Expr):
         super().__init__(DOUBLE, [ops.number(value)], self.coefficients)
 
     def sql(self, *args: str) -> str:
-        return _horner(args[0], [literals.scalar(each, DOUBLE) for each in self.coefficients])
+        return horner_sql(args[0], self.coefficients)
 
     def arrow(self, *args: Any) -> pa.Array:
         values = args[0].to_numpy(zero_copy_only=False)
@@ -87,6 +87,10 @@ class Polynomial(Expr):
 
     def python(self, constant: Constant, *args: str) -> str:
         return _horner(args[0], [constant(each) for each in self.coefficients])
+
+
+def horner_sql(value: str, coefficients: Sequence[float]) -> str:
+    return _horner(value, [literals.scalar(each, DOUBLE) for each in coefficients])
 
 
 def _horner(value: str, coefficients: Sequence[str]) -> str:

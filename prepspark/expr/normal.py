@@ -4,18 +4,23 @@ from __future__ import annotations
 
 import math
 import sys
+from collections.abc import Sequence
 from functools import cache
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from numpy.polynomial import chebyshev
 
 from prepspark.expr import ops
-from prepspark.expr.curves import Polynomial
-from prepspark.expr.nodes import Expr, Literal
+from prepspark.expr.curves import Polynomial, horner_sql
+from prepspark.expr.nodes import Constant, Expr, Literal
+from prepspark.expr.types import DOUBLE
 
 # The least tail that is told from none. It is scikit-learn's, and lies about 5.2 from the centre.
 LEAST_TAIL = 1e-7
+_LEAST_SHARE = LEAST_TAIL - sys.float_info.epsilon
 _FARTHEST = 6.0
 
 # The two ratios of polynomials that Wichura's algorithm AS 241 has for tails down to 1e-11.
@@ -39,21 +44,42 @@ _TAIL_BELOW = (
 # fmt: on
 
 
-def normal_quantile(share: Expr) -> Expr:
-    """The value below which `share` of the distribution lies, with no tail under `LEAST_TAIL`."""
-    least = LEAST_TAIL - sys.float_info.epsilon
-    share = ops.clip(share, least, 1 - least)
-    offset = ops.subtract(share, 0.5)
-    is_low = ops.less(offset, 0)
+class NormalQuantile(Expr):
+    """The value below which a share of the distribution lies, with no tail under `LEAST_TAIL`."""
 
-    near = ops.subtract(Literal(0.180625), ops.multiply(offset, offset))
-    above = ops.multiply(Polynomial(near, _CENTRE_ABOVE), offset)
-    tail = ops.choose(is_low, share, ops.subtract(Literal(1), share))
-    far = ops.subtract(ops.sqrt(ops.multiply(ops.ln(tail), -1)), 1.6)
-    signed = ops.multiply(Polynomial(far, _TAIL_ABOVE), ops.choose(is_low, Literal(-1), Literal(1)))
-    is_far = ops.less(0.425, ops.absolute(offset))
-    below = ops.choose(is_far, Polynomial(far, _TAIL_BELOW), Polynomial(near, _CENTRE_BELOW))
-    return ops.divide(ops.choose(is_far, signed, above), below)
+    repeats_args = True
+    finite = True
+
+    def __init__(self, share: Expr) -> None:
+        super().__init__(DOUBLE, [ops.number(share)])
+
+    def sql(self, *args: str) -> str:
+        def ratio(value: str, above: Sequence[float], factor: str, below: Sequence[float]) -> str:
+            top, bottom = (horner_sql("_r", each) for each in (above, below))
+            return f"transform(array({value}), _r -> {top} * {factor} / {bottom})[0]"
+
+        [share], least = args, _LEAST_SHARE
+        offset = f"({share} - 0.5D)"
+        tail = f"IF({offset} < 0, greatest({share}, {least}D), 1 - least({share}, {1 - least}D))"
+        near = ratio(f"0.180625D - {offset} * {offset}", _CENTRE_ABOVE, offset, _CENTRE_BELOW)
+        far = ratio(f"sqrt(-ln({tail})) - 1.6D", _TAIL_ABOVE, f"sign{offset}", _TAIL_BELOW)
+        return f"IF(abs{offset} <= 0.425D, {near}, {far})"
+
+    def arrow(self, *args: Any) -> pa.Array:
+        shares = args[0].to_numpy(zero_copy_only=False).clip(_LEAST_SHARE, 1 - _LEAST_SHARE)
+        offsets = shares - 0.5
+        rows = np.flatnonzero(np.abs(offsets) > 0.425)
+        near = np.maximum(0.180625 - offsets * offsets, 0)
+        far = np.sqrt(-np.log(np.minimum(shares[rows], 1 - shares[rows]))) - 1.6
+        results = np.polyval(_CENTRE_ABOVE, near) * offsets / np.polyval(_CENTRE_BELOW, near)
+        sizes = np.polyval(_TAIL_ABOVE, far) / np.polyval(_TAIL_BELOW, far)
+        results[rows] = np.copysign(sizes, offsets[rows])
+        return pa.array(results, from_pandas=True)
+
+    def python(self, constant: Constant, *args: str) -> str:
+        # The standard library has the same algorithm.
+        share = f"min(max({args[0]}, {constant(_LEAST_SHARE)}), {constant(1 - _LEAST_SHARE)})"
+        return f"{constant(NormalDist().inv_cdf)}({share})"
 
 
 def normal_share(value: Expr) -> Expr:

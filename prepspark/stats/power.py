@@ -11,7 +11,6 @@ import math
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -19,9 +18,12 @@ import numpy as np
 from prepspark.backends.arrow import Chunk
 from prepspark.stats.base import Budget, OfColumn
 
-# These keep a sum's error under 1e-10 even at the largest power, and far under it at usual ones.
-_BINS, _TERMS = 256, 12
+# These keep a sum's error near 1e-14 even at the largest power, and far under it at usual ones.
+_BINS, _TERMS = 512, 12
 _NODES = np.cos(np.pi * (np.arange(_TERMS) + 0.5) / _TERMS)
+_RATIO_SERIES = [1 / math.factorial(k + 1) for k in reversed(range(8))]
+_CHANGE_SERIES = np.polyder(_RATIO_SERIES)
+_MOST_ITERATIONS = 100
 
 _LOG_EPSILON = math.log(sys.float_info.epsilon)
 # SciPy's bounds on a power times a logarithm, within which a variance can be computed.
@@ -68,9 +70,16 @@ class Span(NamedTuple):
         return (max(2 - most, least), min(2 - least, most)) if self.low < 0 else (least, most)
 
 
+class PowerFit(NamedTuple):
+    power: float
+    # Of expm1(power * log) / power, for the span's logs. Below 0 the power is power - 2.
+    mean: float
+    deviation: float
+
+
 @dataclass(frozen=True)
-class BestPower(OfColumn[np.ndarray, float]):
-    """Lambda, for a column that is not constant."""
+class BestPower(OfColumn[np.ndarray, PowerFit]):
+    """Lambda and the moments that it gives, for a column that is not constant."""
 
     span: Span
     label = "power likelihood"
@@ -97,47 +106,65 @@ class BestPower(OfColumn[np.ndarray, float]):
     def merge(self, states: Sequence[np.ndarray], budget: Budget) -> np.ndarray:
         return np.sum(states, axis=0)
 
-    def finish(self, state: np.ndarray, budget: Budget) -> float:
+    def finish(self, state: np.ndarray, budget: Budget) -> PowerFit:
         width, first = self._grid()
         used = np.flatnonzero(state[0])
         weights = np.linalg.solve(np.vander(_NODES, increasing=True).T, state[:, used])
         logs = (first + used + (_NODES[:, None] + 1) / 2) * width
-        slope = partial(_slope, logs.ravel(), weights.ravel() / state[0].sum())
-        return _peak(slope, *self.span.bounds())
+        points = _Points(logs.ravel(), weights.ravel() / state[0].sum())
+        return points.fit(_peak(points.slope, *self.span.bounds()))
 
 
-def _slope(logs: np.ndarray, weights: np.ndarray, power: float) -> float:
-    """The derivative of the log-likelihood of one row, by the power."""
-    z = np.where(logs < 0, power - 2, power) * logs
-    is_small = np.abs(z) < 0.01
-    wide, narrow = np.where(is_small, 1, z), np.where(is_small, z, 0)
-    # The transform is logs * expm1(z) / z. Near 0, that ratio and its derivative need a series.
-    ratio = np.expm1(wide) / wide
-    change = (1 + (wide - 1) * ratio) / wide
-    ratio = np.where(is_small, np.polyval(_RATIO_SERIES, narrow), ratio)
-    change = np.where(is_small, np.polyval(np.polyder(_RATIO_SERIES), narrow), change)
-    # Sizes are brought near 1, so that no square overflows or vanishes.
-    unit = np.abs(logs * ratio).max()
-    values, changes = logs * ratio / unit, logs * change / unit * logs
-    values -= weights @ values
-    return weights @ logs - (weights * values) @ changes / ((weights * values) @ values)
+class _Points(NamedTuple):
+    logs: np.ndarray
+    weights: np.ndarray  # they add up to 1
 
+    def _transformed(self, power: float) -> tuple[np.ndarray, np.ndarray, float]:
+        """The values and their derivatives by the power, in a unit in which squares are safe."""
+        z = np.where(self.logs < 0, power - 2, power) * self.logs
+        # A value is log * expm1(z) / z. Near 0, that ratio and its derivative need a series.
+        small = np.flatnonzero(np.abs(z) < 0.01)
+        near_zero, z[small] = z[small], 1
+        ratio = np.expm1(z) / z
+        change = (1 + (z - 1) * ratio) / z
+        ratio[small] = np.polyval(_RATIO_SERIES, near_zero)
+        change[small] = np.polyval(_CHANGE_SERIES, near_zero)
+        unit = np.abs(self.logs * ratio).max()
+        return self.logs * ratio / unit, self.logs * change / unit * self.logs, unit
 
-_RATIO_SERIES = [1 / math.factorial(k + 1) for k in reversed(range(8))]
+    def slope(self, power: float) -> float:
+        """The derivative of a row's mean log-likelihood, by the power."""
+        values, changes, _ = self._transformed(power)
+        values -= self.weights @ values
+        weighted = self.weights * values
+        return float(self.weights @ self.logs - weighted @ changes / (weighted @ values))
+
+    def fit(self, power: float) -> PowerFit:
+        values, _, unit = self._transformed(power)
+        mean = self.weights @ values
+        return PowerFit(power, mean * unit, math.sqrt(self.weights @ (values - mean) ** 2) * unit)
 
 
 def _peak(slope: Callable[[float], float], least: float, most: float) -> float:
     """Where a concave function is greatest, rounded so that the order of the rows cannot show."""
-    near = min(max(1.0, least), most)
-    direction, bound = (1, most) if slope(near) > 0 else (-1, least)
+    near = far = min(max(1.0, least), most)
+    near_slope = far_slope = slope(near)
     # Far from the peak the sums are less exact, so the search works outwards.
-    stride = 1.0
-    while (far := min(max(near + direction * stride, least), most)) != bound:
-        if direction * slope(far) <= 0:
+    stride = math.copysign(1, near_slope)
+    while stride * far_slope > 0:
+        near, near_slope, far = far, far_slope, min(max(far + stride, least), most)
+        if far == near:
+            return _rounded(far)
+        far_slope, stride = slope(far), 2 * stride
+    # The Illinois method: the slopes at the two ends keep opposite signs.
+    for _ in range(_MOST_ITERATIONS):
+        if not far_slope or _rounded(near) == _rounded(far):
             break
-        near, stride = far, 2 * stride
-    while _rounded(near) != _rounded(far) and (middle := (near + far) / 2) not in (near, far):
-        near, far = (middle, far) if direction * slope(middle) > 0 else (near, middle)
+        guess = far - (far - near) * (far_slope / (far_slope - near_slope))
+        guess_slope = slope(guess)
+        crossed = (guess_slope > 0) != (far_slope > 0)
+        near, near_slope = (far, far_slope) if crossed else (near, near_slope / 2)
+        far, far_slope = guess, guess_slope
     return _rounded(far)
 
 

@@ -108,6 +108,10 @@ class PCA(Step):
         }
         return Learned(columns, {"variance": components.variance, "share": components.share})
 
+    def relearn(self, fields: Sequence[Field], table: Table, ask: Ask, earlier: Learned) -> Learned:
+        """Every loading is part of a component's meaning, so all stay. A new column passes by."""
+        return earlier if earlier.columns else self.learn(fields, table, ask)
+
     def caution(self, learned: Learned) -> str | None:
         rank = int(np.count_nonzero(learned.shared.get("variance", ())))
         if learned.columns and isinstance(self.n_components, int) and rank < self.n_components:

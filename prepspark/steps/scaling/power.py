@@ -13,10 +13,11 @@ from prepspark.errors import PrepError, listed
 from prepspark.expr import nodes, ops, types
 from prepspark.expr.lookup import Required
 from prepspark.expr.nodes import Expr
+from prepspark.expr.powers import Branch, two_branches
 from prepspark.options import boolean, one_of, option
 from prepspark.stats.base import Ask, NotYet
 from prepspark.stats.moments import Moments, MomentValues
-from prepspark.stats.power import BestPower, Span
+from prepspark.stats.power import BestPower, PowerFit, Span
 from prepspark.steps.base import ColumnStep
 from prepspark.steps.checks import require_values
 from prepspark.steps.learned import SPREAD, Learned, Values
@@ -73,18 +74,16 @@ class PowerTransformer(ColumnStep):
 
     def _learn_one(self, field: Field, moments: MomentValues, ask: Ask) -> Values:
         span = Span(float(moments.minimum[0]), float(moments.maximum[0]), self.method == "box-cox")
-        spread = float(deviation(moments)[0])
-        values = {"lambda": 1.0, "origin": float(span.is_box_cox), "mean": 0.0, "scale": 1.0}
         if span.is_box_cox and math.isinf(span.high / span.low):
             raise PrepError(f"the range of {field.name!r} is too wide for Box-Cox. {_REMEDY}")
-        if spread:
-            [values["lambda"]] = ask([BestPower(ops.number(field.expr), span)])
-        if self.standardize:
-            # Standardizing cancels the choice of origin, and this one keeps the most digits.
-            values["origin"] = span.origin if spread else values["origin"]
-            [result] = ask([Moments(self._powered(field.expr, values))])
-            values |= {"mean": result.mean[0], "scale": deviation(result)[0] or 1.0}
-        return values | {SPREAD: spread}
+        if spread := float(deviation(moments)[0]):
+            [best] = ask([BestPower(ops.number(field.expr), span)])
+        else:  # as in StandardScaler, a constant is only centred
+            best = PowerFit(1.0, 0.0, 1 / (abs(span.origin) + (not span.is_box_cox)))
+        plain = {"lambda": best.power, "origin": float(span.is_box_cox), "mean": 0.0, "scale": 1.0}
+        # Standardizing cancels the choice of origin, and the span's keeps the most digits.
+        standard = {"origin": span.origin, "mean": best.mean, "scale": best.deviation}
+        return plain | (standard if self.standardize else {}) | {SPREAD: spread}
 
     def apply(self, table: Table, learned: Learned) -> Table:
         outputs = {}
@@ -106,71 +105,48 @@ class PowerTransformer(ColumnStep):
         return Required(result, value, is_wrong, (start, f". {_REMEDY}"))
 
     def _powered(self, value: Expr, values: Values) -> Expr:
+        power, origin = values["lambda"] or _NEARLY_ZERO, values["origin"]
         if self.method == "box-cox":
-            return _raised(ops.ln(ops.divide(value, values["origin"])), values["lambda"])
-        return _yeo_johnson(ops.number(value), values["lambda"], values["origin"])
+            log = ops.ln(ops.divide(value, origin))
+            return ops.divide(ops.expm1(ops.multiply(log, power)), power)
+        if power == 1:
+            return ops.divide(ops.subtract(value, origin), 1 + abs(origin))
+        below, above = _yeo_johnson(values["lambda"], origin)
+        return two_branches(value, below, 0.0, above)
 
     def undo(self, value: Expr, values: Values) -> Expr:
+        power, origin = values["lambda"] or _NEARLY_ZERO, values["origin"]
         value = ops.add(ops.multiply(value, values["scale"]), values["mean"])
         if self.method == "box-cox":
-            return ops.multiply(ops.exp(_lowered(value, values["lambda"])), values["origin"])
-        return _from_yeo_johnson(value, values["lambda"], values["origin"])
+            log = ops.divide(ops.log1p(ops.multiply(value, power)), power)
+            return ops.multiply(ops.exp(log), origin)
+        if power == 1:
+            return ops.add(ops.multiply(value, 1 + abs(origin)), origin)
+        below, above = _yeo_johnson(values["lambda"], origin)
+        joint = above.level if origin < 0 else below.level
+        return two_branches(value, below.inverse(), joint, above.inverse())
 
     def identity(self, learned: Learned) -> Any:
         return {
             name: [
                 values["lambda"],
                 without_noise(values["origin"], values[SPREAD]),
-                without_noise([values["mean"], values["scale"]], values["scale"]),
+                # These have fewer sure digits where nearly all the rows share one value.
+                round(values["mean"] / values["scale"], 7),
+                round(math.log(values["scale"]), 7),
             ]
             for name, values in learned.columns.items()
         }
 
 
-def _raised(log: Expr, power: float) -> Expr:
-    """(x ** power - 1) / power, from the logarithm of x."""
-    power = power or _NEARLY_ZERO
-    return ops.divide(ops.expm1(ops.multiply(log, power)), power)
-
-
-def _lowered(value: Expr, power: float) -> Expr:
-    """The inverse of `_raised`."""
-    power = power or _NEARLY_ZERO
-    return ops.divide(ops.log1p(ops.multiply(value, power)), power)
-
-
-def _negated(value: Expr) -> Expr:
-    return ops.multiply(value, -1)
-
-
-def _at_zero(power: float, origin: float) -> tuple[float, float]:
-    """The transform's value at 0, and its slope there."""
-    power = power or _NEARLY_ZERO
-    exponent = -power * math.log1p(origin)
-    return math.expm1(exponent) / power, math.exp(exponent)
-
-
-def _yeo_johnson(value: Expr, power: float, origin: float) -> Expr:
-    """The transform, shifted to be 0 at `origin` and divided by (1 + origin) ** power."""
+def _yeo_johnson(power: float, origin: float) -> tuple[Branch, Branch]:
+    """The transform below 0 and above it, shifted and scaled so that it is simplest at `origin`."""
     if origin < 0:
-        return _negated(_yeo_johnson(_negated(value), 2 - power, -origin))
-    if power == 1:
-        return ops.divide(ops.subtract(value, origin), 1 + origin)
-    level, slope = _at_zero(power, origin)
-    # Each row takes the constants of its side of 0, so that one logarithm serves both sides.
-    either = partial(ops.choose, ops.less(value, 0))
-    above, below = power or _NEARLY_ZERO, 2 - power or _NEARLY_ZERO
-    log = ops.log1p(either(_negated(value), ops.divide(ops.subtract(value, origin), 1 + origin)))
-    growth = ops.expm1(ops.multiply(log, either(nodes.Literal(below), nodes.Literal(above))))
-    return either(ops.add(ops.multiply(growth, -slope / below), level), ops.divide(growth, above))
-
-
-def _from_yeo_johnson(value: Expr, power: float, origin: float) -> Expr:
-    if origin < 0:
-        return _negated(_from_yeo_johnson(_negated(value), 2 - power, -origin))
-    if power == 1:
-        return ops.add(ops.multiply(value, 1 + origin), origin)
-    level, slope = _at_zero(power, origin)
-    above = ops.add(ops.multiply(ops.expm1(_lowered(value, power)), 1 + origin), origin)
-    below = ops.expm1(_lowered(ops.divide(ops.subtract(value, level), -slope), 2 - power))
-    return ops.choose(ops.less(value, level), _negated(below), above)
+        below, above = _yeo_johnson(2 - power, -origin)
+        return above.mirrored(), below.mirrored()
+    positive, negative = power or _NEARLY_ZERO, 2 - power or _NEARLY_ZERO
+    at_zero = -positive * math.log1p(origin)
+    return (
+        Branch(0.0, -1.0, negative, -math.exp(at_zero) / negative, math.expm1(at_zero) / positive),
+        Branch(origin, 1 + origin, positive, 1 / positive, 0.0),
+    )

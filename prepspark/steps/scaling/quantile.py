@@ -13,7 +13,7 @@ from prepspark.columns.table import Field, Table
 from prepspark.expr import nodes, ops
 from prepspark.expr.curves import Interpolation
 from prepspark.expr.nodes import Expr
-from prepspark.expr.normal import LEAST_TAIL, normal_quantile, normal_share
+from prepspark.expr.normal import LEAST_TAIL, NormalQuantile, normal_share
 from prepspark.options import integer, one_of, option
 from prepspark.stats.base import Ask
 from prepspark.stats.quantile_grid import QuantileGrid
@@ -70,7 +70,7 @@ class QuantileTransformer(ColumnStep):
         quantiles = values["quantiles"].to_numpy()
         share: Expr = Interpolation(field.expr, *_curve(quantiles))
         if self.output_distribution == "normal":
-            share = normal_quantile(_with_ends(share, field.expr, quantiles[[0, -1]], (0, 1)))
+            share = NormalQuantile(_with_ends(share, field.expr, quantiles[[0, -1]], (0, 1)))
         return [self.output(field, share)]
 
     def undo(self, value: Expr, values: Values) -> Expr:
@@ -90,7 +90,7 @@ def _curve(quantiles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The points to interpolate between. A tied value takes the middle of its levels."""
     levels, tied = np.linspace(0, 1, len(quantiles)), quantiles[1:][np.diff(quantiles) == 0]
     # The curve jumps at a tie, so it needs a point just before it and one just after.
-    xs = np.unique([*quantiles, *np.nextafter(tied, -np.inf), *np.nextafter(tied, np.inf)])
+    xs = np.union1d(quantiles, np.nextafter(tied, [[-np.inf], [np.inf]]))
     first, after = (np.searchsorted(quantiles, xs, side) for side in ("left", "right"))
     low, high = (after - 1).clip(0), first.clip(0, len(quantiles) - 1)
     gaps = quantiles[high] - quantiles[low]

@@ -120,6 +120,13 @@ def test_the_inverse_goes_on_through_earlier_steps_and_past_a_taken_name():
         model.inverse_transform(model.transform(table).drop(columns="pca1"))
 
 
+def test_a_refit_that_extends_a_model_keeps_its_components():
+    steps, table = prep.Pipeline([prep.PCA(n_components=2)]), correlated()
+    old = steps.fit(table)
+    new = steps.fit(correlated(seed=1), extend=old)
+    assert_array_equal(new.transform(table), old.transform(table))
+
+
 @pytest.mark.parametrize("n_components", [1, 70])
 def test_a_wide_map_gives_the_same_bits_on_every_engine(spark, monkeypatch, n_components):
     table = correlated(rows=300, width=70)

@@ -43,7 +43,7 @@ def test_it_equals_scikit_learn_and_is_undone(method, name, standardize):
     model = prep.PowerTransformer(method=method, standardize=standardize).fit(frame(values))
     prepared = model.transform(frame(values))
     assert_allclose(prepared["x"], powered(values, method, standardize), 1e-9, 1e-9)
-    assert model.passes == 2 + standardize
+    assert model.passes == 2
     # Far into a tail, a negative power gives one double for many values.
     restored = model.inverse_transform(prepared)["x"]
     usual = np.abs(values) <= np.nanquantile(np.abs(values), 0.8)
@@ -104,7 +104,7 @@ def test_the_fingerprint_ignores_the_order_of_the_rows_and_tells_other_data():
     table = pd.DataFrame({name: x[:ROWS] for name, x in (POSITIVE | SIGNED).items() if len(x) > 3})
     pipeline = prep.Pipeline([prep.Imputer(), prep.StandardScaler(), prep.PowerTransformer()])
     model = pipeline.fit(table)
-    assert model.passes == 3
+    assert model.passes == 2
     assert pipeline.fit(table.sample(frac=1, random_state=0)).fingerprint == model.fingerprint
     step, values = prep.PowerTransformer(method="box-cox"), POSITIVE["lognormal"]
     assert step.fit(frame(values)).fingerprint != step.fit(frame(2 * values)).fingerprint
