@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import fields, replace
 from pathlib import PurePosixPath
 from typing import Any
@@ -13,6 +14,7 @@ import pyarrow as pa
 from pyspark.sql import SparkSession
 
 from prepspark.errors import PrepError
+from prepspark.expr import types
 from prepspark.jobs.config.schema import Config
 from prepspark.jobs.config.settings import Input
 from prepspark.jobs.read.csv_layout import NoHeaderError
@@ -20,11 +22,14 @@ from prepspark.jobs.read.needs import Needs
 from prepspark.jobs.read.reader import Source, read
 from prepspark.jobs.read.readings import DecimalMarkError
 from prepspark.report.columns import ColumnProfile
+from prepspark.report.findings import Finding
 from prepspark.report.profile import Profile, profile
 from prepspark.report.spellings import DATE_SHAPES, NUMBER_SHAPES, Shapes
 
 _MOST_ONE_HOT = 50
 _MOST_NOTES = 30
+# Unlike "-", "none" and "NA", which can be categories.
+_SURELY_MISSING = re.compile(r"\?+|n/a|null|nan|\\N|#.+", re.IGNORECASE)
 _UNIT = re.compile(r"[^\d\s.,+-]+")
 # Any other option's value may be a secret.
 _HARMLESS_OPTION = re.compile(
@@ -47,10 +52,17 @@ def run(session: SparkSession, config: Config) -> str:
     settings = replace(settings, types={**settings.types, **dict.fromkeys(texts, "string")})
 
     many = _yaml(roles["many"])
+    mends = _mending_steps(seen, [*roles["number"], *roles["few"], *roles["many"]])
+    dates = [name for name in roles["keep"] if seen.columns[name].kind in types.TIMES]
+    # A number such as 99999 may mean "more than was asked", so its rows stay told apart.
+    is_marked = any(x.kind == "placeholder" and x.column in roles["number"] for x in seen.findings)
+    imputer = f"strategy: median{', add_indicator: true' if is_marked else ''}"
     steps = {
         f"drop: {_yaml(roles['drop'])}  # empty or constant": roles["drop"],
-        "imputer: {strategy: median}": roles["number"],
-        "standard_scaler": roles["number"],
+        **mends,
+        f"date_parts: {_yaml(dates)}  # month, day, weekday and hour": dates,
+        f"imputer: {{{imputer}}}": roles["number"] or dates,
+        "standard_scaler": roles["number"] or dates,
         f"frequency_encoder: {many}  # too many values to one-hot": roles["many"],
         f"imputer: {{columns: {many}, strategy: constant, fill_value: 0}}": roles["many"],
         "one_hot_encoder: {handle_unknown: ignore}  # a new category gives zeros": roles["few"],
@@ -83,6 +95,47 @@ def run(session: SparkSession, config: Config) -> str:
     return "\n".join(lines)
 
 
+def _mending_steps(seen: Profile, features: Sequence[str]) -> dict[str, object]:
+    """Steps for what the profile found in the features, each with whether it applies.
+
+    They are steps, and not settings of the input, so that a row that is served is mended too.
+    """
+
+    def found(kind: str) -> list[Finding]:
+        return [each for each in seen.findings if each.kind == kind and each.column in features]
+
+    marks: defaultdict[str, list[str]] = defaultdict(list)
+    for name, _, _, values in found("placeholder"):
+        column = seen.columns[name]
+        is_missing = _SURELY_MISSING.fullmatch if column.kind == "string" else bool
+        marks[name] += filter(is_missing, values) if column.distinct > 2 else ()
+    alike = defaultdict(list)
+    for name, values in marks.items():
+        alike[_yaml(dict.fromkeys(values))].append(name)
+    alike.pop("{}", None)
+    spelled = [each.column for each in found("spelling")]
+    skewed = {each.column: seen.columns[each.column].numbers for each in found("skew")}
+    # A logarithm needs no pass, but only shortens a tail of large positive values.
+    logged = [
+        name
+        for name, numbers in skewed.items()
+        if numbers
+        and numbers.skew > 0
+        and numbers.quantiles[0] >= 0
+        and numbers.quantiles[-1] > 100
+    ]
+    powered = [name for name in skewed if name not in logged]
+    return {
+        **{
+            f"replace: {{columns: {_yaml(names)}, mapping: {mapping}}}  # taken for missing": True
+            for mapping, names in alike.items()
+        },
+        f"clean_text: {_yaml(spelled)}  # one spelling, whatever the case and spaces": spelled,
+        f"log1p: {_yaml(logged)}  # a long tail": logged,
+        f"power_transformer: {_yaml(powered)}  # a long tail": powered,
+    }
+
+
 def _role(column: ColumnProfile, findings: set[str], is_unclear: bool) -> str:
     """What cannot safely be a feature is kept as it is."""
     is_few = column.distinct <= _MOST_ONE_HOT
@@ -110,7 +163,7 @@ def _settled(session: SparkSession, config: Config) -> tuple[Input, Source, Prof
             settings = replace(settings, columns=[f"column_{at + 1}" for at in range(error.width)])
             continue
         seen = profile(source.for_passes(), target=config.target)
-        mended = _with_missing_marks(settings, source, seen, config.target)
+        mended = _with_missing_marks(settings, source, seen)
         if settings.file_format == "csv":
             mended = _with_number_forms(mended, source, seen)
         if mended == settings:
@@ -118,9 +171,7 @@ def _settled(session: SparkSession, config: Config) -> tuple[Input, Source, Prof
         settings = mended
 
 
-def _with_missing_marks(
-    settings: Input, source: Source, seen: Profile, target: str | None
-) -> Input:
+def _with_missing_marks(settings: Input, source: Source, seen: Profile) -> Input:
     """A mark such as "-" or "none" can be a category. Among numbers or dates it is missing."""
     found = {x.column: x.values for x in seen.findings if x.kind == "placeholder"}
     missing = {}
@@ -132,8 +183,6 @@ def _with_missing_marks(
             and measured + shapes.rows({"placeholder", "missing"}) == shapes.rows()
         ):
             missing[name] = list(marks)
-        elif "?" in marks and name != target and seen.columns[name].distinct > 2:
-            missing[name] = ["?"]
     if all(set(marks) <= set(settings.nulls_of(name)) for name, marks in missing.items()):
         return settings
     by_column = {x: sorted({*settings.nulls_of(x), *missing.get(x, ())}) for x in seen.columns}

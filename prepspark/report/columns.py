@@ -35,6 +35,14 @@ class Numbers:
     edges: np.ndarray
     histogram: np.ndarray
 
+    @property
+    def skew(self) -> float:
+        """Roughly, from the histogram's bars."""
+        bars = np.arange(len(self.histogram))
+        offsets = bars - np.average(bars, weights=self.histogram)
+        variance, third = (np.average(offsets**n, weights=self.histogram) for n in (2, 3))
+        return float(third / variance**1.5) if variance else 0.0
+
 
 @dataclass(frozen=True)
 class ColumnProfile:

@@ -19,6 +19,7 @@ _LEAK = 0.97
 _LEAST_ROWS = 20
 _MOST_CODES = 20
 _LEAST_OTHERS = 10
+_HEAVY_SKEW = 3  # an exponential distribution has 2
 _BLANK_SHAPES = ("placeholder", "missing")
 _BLANK = re.compile(rf"{PLACEHOLDERS}|{MISSING}", re.IGNORECASE)
 _SENTINEL = re.compile(r"-9{2,}(\.9+)?|9{4,}(\.9+)?")
@@ -113,11 +114,14 @@ def _of_numbers(name: str, column: ColumnProfile) -> Iterator[tuple]:
         return
     values, counts = types.cast(column.counts.values, types.DOUBLE).to_numpy(), column.counts.counts
     least, greatest = numbers.quantiles[0], numbers.quantiles[-1]
+    has_placeholder = False
     for extreme in (least, greatest):
         others = values[np.isfinite(values) & (values != extreme)]
         if (rows := int(counts[values == extreme].sum())) > 1 and _is_sentinel(extreme, others):
-            text = f"{extreme:.15g}"
+            text, has_placeholder = f"{extreme:.15g}", True
             yield "placeholder", f"has {text} in {rows:,} rows, which may mean missing.", [text]
+    if not has_placeholder and column.distinct > _MOST_CODES and abs(numbers.skew) > _HEAVY_SKEW:
+        yield "skew", f"has a long tail (skew about {numbers.skew:.0f}), which a scaler leaves in."
     # pandas turns whole numbers into floats to hold a missing one.
     if (pa.types.is_floating(column.type) and not column.missing) or infinite or (values % 1).any():
         return

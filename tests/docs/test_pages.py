@@ -4,16 +4,25 @@ import doctest
 import json
 import re
 import runpy
+import shlex
 from types import SimpleNamespace
 
 import pandas as pd
 import pytest
 
 import prepspark as prep
+from prepspark import cli
 from prepspark.jobs.config.schema import parse_config
 from tests.conftest import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+LOOSELY = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
+
+
+def run_command(program, *arguments):
+    """In this process, so that it has the test's Spark session. Java keeps its first folder."""
+    assert program == "prepspark"
+    cli.main(arguments)
 
 
 @pytest.fixture
@@ -25,18 +34,24 @@ def folder(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_a_page(page, spark, folder):
+def test_a_page(page, spark, folder, capsys):
     text, names = page.read_text(), {"spark": spark, "__name__": __name__}
     for language, code in re.findall(r"```(\w+)\n(.*?)```", text, re.DOTALL):
-        if language == "yaml":
+        if file := re.match(r"# (\w+\.\w+)\n", code):
+            (folder / file[1]).write_text(code)
+        elif language == "yaml":
             parse_config(code.encode(), page.name)
-        elif module := re.match(r"# (\w+\.py)\n", code):
-            (folder / module[1]).write_text(code)
+        elif language == "console":
+            for command, shown in re.findall(r"^\$ (.*)\n((?:[^$].*\n)*)", code, re.MULTILINE):
+                capsys.readouterr()
+                run_command(*shlex.split(command))
+                printed = capsys.readouterr().out
+                assert doctest.OutputChecker().check_output(shown, printed, LOOSELY), printed
         elif language == "python":
             exec(code, names)
         elif language == "pycon":
             example = doctest.DocTestParser().get_doctest(code, names, page.name, None, 0)
-            runner = doctest.DocTestRunner(optionflags=doctest.NORMALIZE_WHITESPACE)
+            runner = doctest.DocTestRunner(optionflags=LOOSELY)
             assert not runner.run(example, clear_globs=False).failed
             names = example.globs
     links = re.findall(r"\]\((?!http)([^)#]+)", text)

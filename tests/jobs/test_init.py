@@ -1,5 +1,7 @@
 """`init` writes a config that runs as it is, and destroys no value."""
 
+import datetime as dt
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -53,6 +55,25 @@ def test_symbols_are_values_and_formatted_numbers_are_numbers(starter, tmp_path)
     assert list(out["count"]) == standard([900, 1100, None] * 40)
     assert list(out["rate"]) == standard([at % 7 for at in rows])
     assert [list(out[name]) for name in config["keep"]] == [table[x] for x in config["keep"]]
+
+
+def test_what_the_profile_finds_is_mended_in_the_model(starter, tmp_path):
+    rng = np.random.default_rng(0)
+    table = {
+        "city": ["Bonn", "bonn ", "Köln", "?"] * 100,
+        "sensor": np.where(np.arange(400) % 9, rng.normal(18, 3, 400).round(1), -999),
+        "income": rng.lognormal(9, 1.5, 400),
+        "loss": -rng.lognormal(0, 1.5, 400),
+        "at": pd.date_range("2027-01-01", periods=400, freq="7h").astype(str),
+    }
+    pd.DataFrame(table).to_csv(tmp_path / "a.csv", index=False)
+    _, out = starter(tmp_path / "a.csv")
+    assert out.notna().all().all()
+    assert out[["sensor", "income", "loss"]].skew().abs().max() < 1
+    row = {"city": " BONN", "sensor": -999, "income": 0, "loss": 0, "at": dt.datetime(2027, 1, 1)}
+    served = prep.load(tmp_path / "model").transform_row(row)
+    assert (served["city_bonn"], served["city_missing"], served["sensor_missing"]) == (1, 0, 1)
+    assert {"at", "at_weekday", "at_hour"} <= set(served)
 
 
 def test_a_decimal_mark_in_doubt_is_asked_for(jobs, tmp_path):
