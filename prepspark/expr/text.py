@@ -10,7 +10,7 @@ from __future__ import annotations
 
 import datetime
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from decimal import Decimal
 from typing import Any
 
@@ -18,8 +18,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from prepspark.expr import literals, ops, types
+from prepspark.expr import ops, types
 from prepspark.expr.nodes import Constant, Expr
+from prepspark.expr.operations.base import map_distinct
 from prepspark.expr.types import DOUBLE, LONG, STRING
 
 _UNITS = 2.0**62
@@ -80,12 +81,6 @@ def join_text(*parts: Any) -> pa.Array:
         return pc.binary_replace_slice(parts[1], 0, 0, parts[0])
     typed = (pa.scalar(part, STRING) if isinstance(part, str) else part for part in parts)
     return pc.binary_join_element_wise(*typed, pa.scalar("", STRING))
-
-
-def map_distinct(function: Callable[[Any], Any], values: pa.Array, dtype: pa.DataType) -> pa.Array:
-    encoded = values.dictionary_encode()
-    results = [function(value) for value in literals.python_list(encoded.dictionary)]
-    return pa.array(results, dtype).take(encoded.indices)
 
 
 def label_of(value: Any) -> str:

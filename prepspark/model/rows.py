@@ -7,12 +7,14 @@ from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from prepspark.backends.matrix import Layout
 from prepspark.backends.row import RowFunction, compile_row
 from prepspark.columns.names import matched
 from prepspark.errors import PrepError
 from prepspark.expr import types
+from prepspark.expr.operations.integers import NotAnInteger, is_long
 from prepspark.model.binding import bind, layout_of, named
 from prepspark.model.precision import differs_in_precision, matched_columns
 from prepspark.model.state import Fitted
@@ -32,7 +34,9 @@ class RowTransformer:
     def _layout(self) -> Layout:
         return layout_of(self._fitted.output.features)
 
-    def _compile(self, for_matrix: bool, keys: frozenset[str], *floats: str) -> RowFunction:
+    def _compile(
+        self, for_matrix: bool, keys: frozenset[str], *arrived: tuple[str, pa.DataType]
+    ) -> RowFunction:
         if not all(isinstance(key, str) for key in keys):
             raise PrepError("A row's keys must be the names of its columns, as strings.")
         schema = dict.fromkeys(sorted(keys), types.OPAQUE)
@@ -40,7 +44,7 @@ class RowTransformer:
             dtype = self._fitted.schema[name]
             # Python's own float is a double.
             schema[key] = types.DOUBLE if dtype == types.FLOAT else dtype
-        schema |= dict.fromkeys(floats, types.FLOAT)
+        schema |= dict(arrived)
         table = bind(self._fitted, schema, bool, training=False)
         if not for_matrix:
             return compile_row(named(table.entries))
@@ -51,11 +55,21 @@ class RowTransformer:
             if not is_row(row):
                 raise PrepError(f"A row is a mapping from name to value, not {type(row).__name__}.")
             row = row.asDict() if hasattr(type(row), "asDict") else dict(row)  # type: ignore[attr-defined]
+        narrowed = []
         if self._doubles and np.float32 in map(type, row.values()):
             floats = (key for key, value in row.items() if type(value) is np.float32)
-            narrowed = (key for key in floats if str(key).casefold() in self._doubles)
+            narrowed = [
+                (key, types.FLOAT) for key in floats if str(key).casefold() in self._doubles
+            ]
+        try:
             return self._compiled(for_matrix, frozenset(row), *narrowed)(row)
-        return self._compiled(for_matrix, frozenset(row))(row)
+        except NotAnInteger:  # a table would bring such a column as doubles
+            widened = [
+                (key, types.DOUBLE)
+                for name, key in matched(self._fitted.schema, row).items()
+                if pa.types.is_integer(self._fitted.schema[name]) and not is_long(row[key])
+            ]
+            return self._compiled(for_matrix, frozenset(row), *narrowed, *widened)(row)
 
     def matrix(self, rows: Sequence[Mapping[str, Any]], sparse: bool) -> Any:
         return self._layout.of_rows([[*self(row, True).values()] for row in rows], sparse)

@@ -61,7 +61,7 @@ DATE_SHAPES = {shape for shape in SHAPES if re.search("date|time|first|day", sha
 # 2E5 and 123 456, and dates that have a time.
 ALTERED, TIMED = "altered", "timed"
 _TRAITS = {
-    ALTERED: r"^\+| |\.\d+0$|[eE]\+?\d|\.\d*[1-9]\d{17}|[1-9]\d*\.\d{17}|\d{16}\.",
+    ALTERED: r"^\+| |\.\d+0$|[eE]\+?\d|\.0*[1-9]\d{17}|[1-9]\d*\.\d{17}|\d{16}\.",
     TIMED: ":",
 }
 

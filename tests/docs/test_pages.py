@@ -5,24 +5,25 @@ import json
 import re
 import runpy
 import shlex
+import sys
 from types import SimpleNamespace
 
 import pandas as pd
 import pytest
 
 import prepspark as prep
-from prepspark import cli
 from prepspark.jobs.config.schema import parse_config
 from tests.conftest import ROOT
+from tests.processes import output_of
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 LOOSELY = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
 
 
-def run_command(program, *arguments):
-    """In this process, so that it has the test's Spark session. Java keeps its first folder."""
-    assert program == "prepspark"
-    cli.main(arguments)
+def marked(page):
+    """A page that runs commands starts Spark anew for each."""
+    marks = [pytest.mark.slow] if "```console" in page.read_text() else []
+    return pytest.param(page, id=page.name, marks=marks)
 
 
 @pytest.fixture
@@ -33,9 +34,11 @@ def folder(tmp_path, monkeypatch):
     return tmp_path
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_a_page(page, spark, folder, capsys):
-    text, names = page.read_text(), {"spark": spark, "__name__": __name__}
+@pytest.mark.parametrize("page", list(map(marked, PAGES)))
+def test_a_page(page, request, folder):
+    text, names = page.read_text(), {"__name__": __name__}
+    if re.search(r"\bspark\.(read|range|create|table|sql\()", text):
+        names["spark"] = request.getfixturevalue("spark")
     for language, code in re.findall(r"```(\w+)\n(.*?)```", text, re.DOTALL):
         if file := re.match(r"# (\w+\.\w+)\n", code):
             (folder / file[1]).write_text(code)
@@ -43,9 +46,7 @@ def test_a_page(page, spark, folder, capsys):
             parse_config(code.encode(), page.name)
         elif language == "console":
             for command, shown in re.findall(r"^\$ (.*)\n((?:[^$].*\n)*)", code, re.MULTILINE):
-                capsys.readouterr()
-                run_command(*shlex.split(command))
-                printed = capsys.readouterr().out
+                printed = output_of(sys.executable, "-m", *shlex.split(command))
                 assert doctest.OutputChecker().check_output(shown, printed, LOOSELY), printed
         elif language == "python":
             exec(code, names)

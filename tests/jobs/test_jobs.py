@@ -181,7 +181,7 @@ def test_a_starter_config_runs_unedited(jobs, tmp_path, name):
             "Stadt: #_NO",
             "Stadt: #_missing",
             "Preis",
-            *(f"Tag_{part}" for part in ("month", "day", "weekday")),
+            *(f"Tag_{part}" for part in ("day", "weekday")),  # its month is constant
             "Menge",
         ]
 
