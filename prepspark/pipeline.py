@@ -206,7 +206,7 @@ class Pipeline:
 def fit(
     pipeline: Pipeline,
     frame: Any,
-    baseline: Literal["never", "shared", "always"] | Any = "never",
+    baseline: Literal["never", "shared", "always"] = "never",
     shortcuts: bool = True,
     drift_by: Sequence[str] = (),
     extend: Model | None = None,

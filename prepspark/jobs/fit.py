@@ -18,7 +18,7 @@ from prepspark.jobs.read.reader import read
 from prepspark.jobs.splitting import split_rows
 from prepspark.jobs.summary import Summary
 from prepspark.jobs.write.results import Results
-from prepspark.model import Model, drift, from_files
+from prepspark.model import Model, from_files
 from prepspark.report.profile import profile
 from prepspark.steps import CleanNames
 from prepspark.storage import models
@@ -49,7 +49,7 @@ def _fit(session: SparkSession, config: Config, results: Results) -> Summary:
 
     started = time.perf_counter()
     try:
-        model = pipeline.fit(steps, train, drift.baseline, extend=earlier)
+        model = pipeline.fit(steps, train, "always", drift_by=config.drift_by, extend=earlier)
     except NoRowsError:
         if config.split and not source.frame.isEmpty():
             raise PrepError("`split` leaves no rows to train on. Change it.") from None
@@ -65,7 +65,8 @@ def _fit(session: SparkSession, config: Config, results: Results) -> Summary:
     summary.describe(model)
     log.info("\n%s\n", model.explain())
 
-    seen = profile(train, model=model) if config.report else None
+    previous = earlier or (_replaced_model(session, config) if config.report else None)
+    seen = profile(train, model=model, previous=previous) if config.report else None
     report = seen.to_html() if seen else None
     written = results.publish(model, frames, training=parts[:1], report=report)
     summary.passes += seen.passes if seen else 0
@@ -88,12 +89,24 @@ def _extended_model(session: SparkSession, config: Config) -> Model | None:
     if config.extend is None:
         return None
     try:
-        return from_files(models.read(locate_to_read(config.extend, session)), config.extend)
+        return _model_at(config.extend, session)
     except NoModelError:
         if config.extend != config.model:
             raise
     log.warning("There is no model at %s to extend yet, so this fit starts afresh.", config.model)
     return None
+
+
+def _replaced_model(session: SparkSession, config: Config) -> Model | None:
+    """For the report to compare with. One that cannot be read is no reason not to replace it."""
+    try:
+        return _model_at(config.model, session)
+    except PrepError:
+        return None
+
+
+def _model_at(path: str, session: SparkSession) -> Model:
+    return from_files(models.read(locate_to_read(path, session)), path)
 
 
 def _lasting_names(config: Config, needs: Needs, names: Sequence[str]) -> list[str]:

@@ -149,8 +149,8 @@ def test_drift_stops_a_batch_or_warns(jobs, adult, tmp_path):
 
     config |= {"input": {"path": tmp_path / "drifted"}, "output": {"path": tmp_path / "out"}}
     told = jobs.fail("transform", config, status=3)
-    assert "'age': PSI" in told
-    assert "'race': 85." in told
+    assert "'age' is above" in told
+    assert "'race' no longer has 'White', and has an unknown category in 8" in told
     assert "'education'" not in told
     assert not (tmp_path / "out").exists()
     jobs.run("transform", config, "drift.action=warn", "drift.columns=[age]")

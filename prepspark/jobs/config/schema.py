@@ -43,9 +43,6 @@ class DriftSettings(Limits):
     action: str = "fail"
 
 
-DriftLimits = DriftSettings
-
-
 @dataclass(frozen=True)
 class Config:
     input: Input = field(default_factory=Input)

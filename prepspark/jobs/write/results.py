@@ -28,15 +28,16 @@ _REPORT_SIGNATURE = b'<meta name="generator" content="prepspark">'
 
 
 class Results(ExitStack):
-    """The fit job writes all three. The transform job writes rows, and the report job a report."""
+    """A model, rows and a report. The transform job's report is that of its drift check."""
 
     def __init__(self, session: SparkSession, config: Config, job: str) -> None:
         super().__init__()
         self._session, self._config, self._job = session, config, job
         self.parts = ["train", "test"] if config.split and job == "fit" else [""]
         self._model = locate_to_write(config.model, session) if job == "fit" else None
-        has_report = config.report and job != "transform"
-        self._report = locate_to_write(config.report, session) if has_report else None
+        drift_report = config.drift.report if config.drift else ""
+        self._report_path = path = drift_report if job == "transform" else config.report
+        self._report = locate_to_write(path, session) if path else None
 
     def check(self) -> None:
         session, config = self._session, self._config
@@ -87,8 +88,8 @@ class Results(ExitStack):
         else:
             for file in files:
                 file.put()
-        if self._report:
-            log.info("Wrote the report to %s", self._config.report)
+        if self._report and report:
+            log.info("Wrote the report to %s", self._report_path)
         if self._model:
             log.info("Saved the model to %s", self._config.model)
         return rows
