@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 import yaml
-from hypothesis import settings
+from hypothesis import HealthCheck, settings
 
 from tests.tables import Engine
 
@@ -25,12 +25,30 @@ QUIET_AND_QUICK = {
 
 os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
 os.environ["PYSPARK_PYTHON"] = sys.executable
-settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=[HealthCheck.too_slow],
+)
 settings.load_profile("seeded")
 
 
 def pytest_addoption(parser):
     parser.addoption("--connect", action="store_true", help="use a Spark Connect server")
+
+
+def pytest_collection_modifyitems(config, items):
+    """Connect can change only the tests that use Spark, so the others are not run again for it."""
+    if config.getoption("--connect"):
+        config.hook.pytest_deselected(items=[item for item in items if not uses_spark(item)])
+        items[:] = filter(uses_spark, items)
+
+
+def uses_spark(item):
+    engine = item.callspec.params.get("engine") if hasattr(item, "callspec") else None
+    return "spark" in item.fixturenames or engine == "spark" or item.name.startswith("test_a_page")
 
 
 @pytest.fixture(scope="session")
