@@ -21,6 +21,10 @@ from prepspark.expr.ops import Apply, Cast
 
 # Every task deserialises a literal, while a joined table is sent to each executor once.
 LARGEST_LITERAL = 20_000
+# Spark moves a filter below the temporaries by copying their text into it, which can double its
+# size at each layer. It stops at a temporary that it takes to be nondeterministic.
+_FILTER_STOP = "IF(spark_partition_id() >= 0, {}, NULL)"
+_MOST_COPIED_NODES = 300
 
 
 @dataclass
@@ -55,7 +59,9 @@ def render(roots: Sequence[Expr], names: Mapping[str, str]) -> Query:
     joins: dict[Expr, Join] = {}
     sql: dict[Expr, str] = {}
     depth: dict[Expr, int] = {}  # how many layers must come before a node's text
+    size: dict[Expr, int] = {}  # how many nodes a filter on it would copy
     for index, node in enumerate(order):
+        size[node] = 1 + (2 if _repeats_args(node) else 1) * sum(size[arg] for arg in node.args)
         args = [sql[arg] for arg in node.args]
         depth[node] = max((depth[arg] for arg in node.args), default=0)
         name = f"_t{index}"
@@ -71,7 +77,10 @@ def render(roots: Sequence[Expr], names: Mapping[str, str]) -> Query:
             joins[node.args[0]].columns[name] = node.values
             sql[node] = name
         elif uses[node] > 1 and not _is_cheap(node):
-            layers[depth[node]].temporaries[name] = _sql_of(node, args)
+            text = _sql_of(node, args)
+            if size[node] > max(_MOST_COPIED_NODES, 4 * len(order)):
+                text, size[node] = _FILTER_STOP.format(text), 1
+            layers[depth[node]].temporaries[name] = text
             sql[node] = name
             depth[node] += 1
         else:

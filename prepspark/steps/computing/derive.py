@@ -123,8 +123,8 @@ class Derive(Step):
             fitted = {each: types.from_sql_name(values["types"][each]) for each in read}
             columns = {each: field.expr for each, field in read.items()}
             expr = build(formula.tree, columns, fitted, table.time_zone)
-        steps = dict.fromkeys(step for field in read.values() for step in field.steps)
-        field = Field(name, expr, sources_of(read.values()), role, steps=(*steps, self._name))
+        steps = dict.fromkeys([*(step for f in read.values() for step in f.steps), self._name])
+        field = Field(name, expr, sources_of(read.values()), role, steps=tuple(steps))
         return table.replacing({name: [field]}) if old else table.adding([field]), field, values
 
     @classmethod
