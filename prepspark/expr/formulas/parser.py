@@ -28,7 +28,6 @@ _BEFORE_PARENTHESES = {
     "between",
     "case",
     "cast",
-    "decimal",
     "else",
     "in",
     "like",
@@ -36,16 +35,6 @@ _BEFORE_PARENTHESES = {
     "or",
     "then",
     "when",
-}
-_NESTING = {
-    "L_PAREN": 1,
-    "L_BRACKET": 1,
-    "L_BRACE": 1,
-    "CASE": 1,
-    "R_PAREN": -1,
-    "R_BRACKET": -1,
-    "R_BRACE": -1,
-    "END": -1,
 }
 _ARITHMETIC = {"add": "+", "sub": "-", "mul": "*", "div": "/", "mod": "%", "and": "and", "or": "or"}
 _COMPARISONS = {
@@ -99,44 +88,51 @@ def _check_version() -> None:
 
 
 def _statement(text: str) -> Any:
-    from sqlglot import Dialect, ParseError, TokenError, TokenType
+    from sqlglot import Dialect, TokenError, TokenType
 
-    dialect = Dialect.get_or_raise("spark")
+    # In parentheses, a column such as `load` or `set` is not taken for the start of a command.
+    text, dialect = f"({text}\n)", Dialect.get_or_raise("spark")
     try:
         tokens = dialect.tokenize(text)
-        _check_tokens(tokens)
-        for token, following in pairwise(tokens):
-            name = text[token.start : token.end + 1].lower()
-            is_call = following.token_type == TokenType.L_PAREN and name.isidentifier()
-            if is_call and name not in _BEFORE_PARENTHESES:
-                if name not in FUNCTIONS:
-                    raise _refusal(f"the function {token.text}")
-                token.token_type, token.text = TokenType.VAR, _CALL + name
-        [statement] = dialect.parser().parse(tokens, text)
     except TokenError:
         raise PrepError("the formula has a quote or a comment that is not closed.") from None
-    except ParseError as error:
-        near = (error.errors[0].get("highlight") if error.errors else None) or text[-20:]
+    _check_tokens(tokens)
+    for at, (token, following) in enumerate(pairwise(tokens)):
+        name = text[token.start : token.end + 1].lower()
+        is_call = following.token_type == TokenType.L_PAREN and name.isidentifier()
+        is_type = name == "decimal" and tokens[at - 1].token_type == TokenType.ALIAS
+        if is_call and not is_type and name not in _BEFORE_PARENTHESES:
+            if name not in FUNCTIONS:
+                raise _refusal(f"the function {token.text}")
+            token.token_type, token.text = TokenType.VAR, _CALL + name
+    try:
+        [statement] = dialect.parser().parse(tokens, text)
+    except Exception as error:  # on some nonsense, sqlglot raises Python's own errors
+        places = [each.get("highlight") for each in getattr(error, "errors", [])]
+        near = f" near {places[0]!r}" if places and places[0] != ")" else ""
         raise PrepError(
-            f"the formula is not Spark SQL near {near!r}. A column's name that is no plain word, "
-            "or that SQL reserves, goes in `backticks`."
+            f"the formula is not Spark SQL{near}. A column's name that is no plain word, or that "
+            "SQL reserves, goes in `backticks`."
         ) from None
     return statement
 
 
 def _check_tokens(tokens: list[Any]) -> None:
     kinds = [token.token_type.name for token in tokens]
-    if not kinds:
+    if len(kinds) == 2:
         raise PrepError("the formula is empty.")
-    # sqlglot would run anything that starts like a command through a parser of another kind.
-    if statement := {"SEMICOLON", "SELECT", "COMMAND"}.intersection(kinds):
-        raise _refusal(repr(tokens[kinds.index(min(statement))].text))
+    for token, kind in zip(tokens, kinds, strict=True):
+        if kind in ("SEMICOLON", "SELECT", "L_BRACKET", "L_BRACE"):
+            raise _refusal(repr(token.text))
     if ("STRING", "STRING") in pairwise(kinds):
         raise PrepError(
             "Spark's versions disagree on what 'it''s' means. Write \"it's\", or concat."
         )
-    if max(accumulate(_NESTING.get(kind, 0) for kind in kinds)) > MOST_NESTED:
-        raise too_large(f"{MOST_NESTED} parentheses or CASEs inside one another")
+    *inside, last = accumulate((kind == "L_PAREN") - (kind == "R_PAREN") for kind in kinds)
+    if last or min(inside) < 1:
+        raise PrepError("the formula's parentheses do not match.")
+    if max(inside) - 1 > MOST_NESTED:
+        raise too_large(f"{MOST_NESTED} parentheses inside one another")
 
 
 def _refusal(what: str) -> PrepError:
@@ -173,9 +169,9 @@ def _unknown(node: Any) -> PrepError:
 
 def _test(node: Any) -> Tree:
     def operand(part: Any) -> Tree:
-        # sqlglot and Spark group `a < b IS NULL` and `a = b < c` differently.
+        # sqlglot and Spark group `a = b < c` differently.
         if part.key in _TESTS or part.key == "not":
-            raise PrepError("a comparison of a condition needs parentheses, as in (a < b) IS NULL.")
+            raise PrepError("a comparison of a condition needs parentheses, as in (a < b) = c.")
         return _tree(part)
 
     subject = operand(node.this)
