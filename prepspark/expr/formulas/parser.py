@@ -169,9 +169,9 @@ def _unknown(node: Any) -> PrepError:
 
 def _test(node: Any) -> Tree:
     def operand(part: Any) -> Tree:
-        # sqlglot and Spark group `a = b < c` differently.
+        # sqlglot takes chains of tests that Spark does not, such as `a LIKE b IS NULL`.
         if part.key in _TESTS or part.key == "not":
-            raise PrepError("a comparison of a condition needs parentheses, as in (a < b) = c.")
+            raise PrepError("a test of a condition needs parentheses, as in (a LIKE b) IS NULL.")
         return _tree(part)
 
     subject = operand(node.this)

@@ -225,6 +225,7 @@ _RULES = {
         *_tests("time", "time"),
         *_tests("time", "time"),
         _Rule("<boolean:2> < <boolean:2>", level=_TEST),
+        _Rule("<long:2> = <long:2> < <boolean:2> IS NULL", level=_TEST),
         _Rule("<time> >= '2024-11-03 01:30:00'", level=_TEST),
         _Rule("<long:2> IN (0, 1, -2, 5, 2147483648)", level=_TEST),
         _Rule("<double:2> IN (0, 1, 0.5D, NULL)", level=_TEST),
