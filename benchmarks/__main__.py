@@ -3,12 +3,19 @@
 import os
 import subprocess
 import sys
+from functools import partial
 
-from benchmarks import groups, local, pipelines, scale, steps, sweeps
+from benchmarks import groups, jobs, local, pipelines, scale, steps, sweeps
 from benchmarks.session import start
 
 SECTIONS = {
     "quick": lambda spark: pipelines.clicks(spark, 500_000),
+    **{
+        f"{shape}-{work.__name__.replace('_', '-')}": partial(work, shape=shape)
+        for shape in jobs.SHAPES
+        for work in (jobs.daily, jobs.split, jobs.one_machine)
+    },
+    "csv": jobs.csv,
     "clicks": pipelines.clicks,
     "orders": pipelines.orders,
     "wide": pipelines.wide,
@@ -18,7 +25,8 @@ SECTIONS = {
     "vocabularies": sweeps.vocabularies,
     "groups": groups.run,
 }
-WITHOUT_SESSION = {"local": local.run, "scale": scale.run}
+WITHOUT_SESSION = {"local": local.run, "scale": scale.run, "cold-start": jobs.cold_start}
+ON_SERVICES = {"s3": jobs.s3}  # which `full` leaves out
 
 
 def main(names):
@@ -26,14 +34,15 @@ def main(names):
         for name in [*list(SECTIONS)[1:], *WITHOUT_SESSION]:
             subprocess.run([sys.executable, "-m", "benchmarks", name], check=True)
         return
-    if not names or set(names) - {*SECTIONS, *WITHOUT_SESSION}:
-        sys.exit(f"Choose full, or any of: {', '.join([*SECTIONS, *WITHOUT_SESSION])}")
+    known = SECTIONS | WITHOUT_SESSION | ON_SERVICES
+    if not names or set(names) - known.keys():
+        sys.exit(f"Choose full, or any of: {', '.join(known)}")
     print(f"\n{os.cpu_count()} cores. Seconds: median (least to most).")
     for name in names:
-        if name in SECTIONS:
-            SECTIONS[name](start())
+        if name in WITHOUT_SESSION:
+            known[name]()
         else:
-            WITHOUT_SESSION[name]()
+            known[name](start())
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ from pyspark.sql import functions
 
 import prepspark as prep
 from benchmarks import tables
+from benchmarks.session import through_spark
 from benchmarks.timing import drain, race, ratio, table
 
 ROWS = 2_000_000
@@ -54,7 +55,7 @@ def _compare(spark, size, name, step, sql):
     )
     assert ours == pytest.approx(theirs, rel=1e-3)
     contenders = {
-        "ours": lambda: drain(pipeline.fit_transform(frame)),
+        "ours": lambda: drain(pipeline.fit_transform(through_spark(frame))),
         "SQL": lambda: drain(spark.sql(sql)),
     }
     times = race(contenders, warm=contenders)

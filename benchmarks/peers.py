@@ -42,7 +42,7 @@ def correlated(frame, column, names):
     return sorted(set(range(len(names))) - set(kept))
 
 
-def fit_mllib(frame, numbers, small, large):
+def fit_mllib(frame, numbers, small, large, unknown="error"):
     """Every stage in its multi-column form. The medians are approximate, as by default."""
     strings = small + large
     measuring = Pipeline(
@@ -62,7 +62,10 @@ def fit_mllib(frame, numbers, small, large):
         stages=[
             feature.VectorSlicer(inputCol="scaled", outputCol="kept", indices=kept),
             feature.StringIndexer(
-                inputCols=strings, outputCols=suffixed(strings, "i"), stringOrderType="alphabetAsc"
+                inputCols=strings,
+                outputCols=suffixed(strings, "i"),
+                stringOrderType="alphabetAsc",
+                handleInvalid=unknown,
             ),
             feature.OneHotEncoder(
                 inputCols=suffixed(small, "i"), outputCols=suffixed(small, "h"), dropLast=False

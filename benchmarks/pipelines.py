@@ -6,7 +6,7 @@ from pyspark.ml import Pipeline, feature
 
 import prepspark as prep
 from benchmarks import peers, tables
-from benchmarks.session import blas, fit_job
+from benchmarks.session import blas, fit_job, through_spark
 from benchmarks.timing import drain, faster_of_cached_and_not, race, ratio, table
 
 HEADER = ["work", "prepspark", "MLlib", "faster by"]
@@ -42,7 +42,7 @@ def _mixed(spark, make, rows, columns):
         {
             "scan": lambda: drain(frame),
             "job": lambda: fit_job(spark, path, pipeline),
-            "fit": lambda: pipeline.fit(frame),
+            "fit": lambda: pipeline.fit(through_spark(frame)),
             "MLlib fit": fit_mllib,
             "columns": lambda: drain(model.transform(frame)),
             "vector": lambda: drain(model.transform(frame, vector="features")),
@@ -89,7 +89,7 @@ def wide(spark, rows=200_000, width=500):
         {
             "scan": lambda: drain(frame),
             "job": lambda: fit_job(spark, path, pipeline),
-            "fit": lambda: pipeline.fit(frame),
+            "fit": lambda: pipeline.fit(through_spark(frame)),
             "MLlib": mllib,
         },
         warm=["fit", "MLlib"],

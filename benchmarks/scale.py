@@ -8,7 +8,7 @@ from concurrent.futures import ProcessPoolExecutor
 
 import prepspark as prep
 from benchmarks import peers, tables
-from benchmarks.session import fit_job, start
+from benchmarks.session import fit_job, start, through_spark
 from benchmarks.timing import drain, race, table
 
 
@@ -16,7 +16,8 @@ def _clicks(spark, path):
     frame, pipeline = spark.read.parquet(path), peers.prepspark_pipeline(*tables.CLICKS_COLUMNS)
     return {
         "fit, Parquet job": lambda: fit_job(spark, path, pipeline),
-        "fit, any DataFrame": lambda: pipeline.fit(frame),
+        "fit, any DataFrame": lambda: pipeline.fit(through_spark(frame)),
+        "fit job that writes a vector": lambda: fit_job(spark, path, pipeline, writes=True),
         "transform to a vector": lambda: drain(
             prep.load(tables.FOLDER / "model").transform(frame, vector="v")
         ),

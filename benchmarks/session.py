@@ -29,6 +29,11 @@ def blas(spark):
     return spark._jvm.dev.ludovic.netlib.blas.BLAS.getInstance().getClass().getSimpleName()
 
 
+def through_spark(frame):
+    """The same rows in the same tasks, as a DataFrame that cannot be read directly."""
+    return frame.coalesce(10**6)
+
+
 def fit_job(spark, path, pipeline, writes=False):
     """All that the fit job does in a running session: read, fit with a drift baseline, save."""
     output = Output(str(FOLDER / "ours"), vector="features") if writes else None

@@ -6,6 +6,7 @@ from pyspark.ml import Pipeline, feature
 import prepspark as prep
 from benchmarks import tables
 from benchmarks.peers import suffixed
+from benchmarks.session import through_spark
 from benchmarks.timing import drain, race, ratio, table
 
 CELLS = 10_000_000
@@ -99,7 +100,7 @@ def _compare(spark, width, source, step, mllib, leeway):
         expected = _cells(theirs.transform(frame).select(outputs))
         assert (np.abs(_cells(ours.transform(frame)) - expected) > 0.05).mean() <= leeway
     contenders = {
-        "fit": lambda: pipeline.fit(frame),
+        "fit": lambda: pipeline.fit(through_spark(frame)),
         "MLlib fit": lambda: Pipeline(stages=stages).fit(frame),
         "transform": lambda: drain(ours.transform(frame)),
         "MLlib transform": lambda: drain(theirs.transform(frame).select(outputs)),

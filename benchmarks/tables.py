@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
+from pyarrow.csv import WriteOptions, write_csv
 
 ROOT = Path(__file__).parent.parent
 FOLDER = ROOT / "out" / "bench"
@@ -155,5 +156,18 @@ def by_day(make, rows, days=8):
             table = pa.table(ids | make(np.random.default_rng([2027, day]), share))
             folder.mkdir(parents=True, exist_ok=True)
             pq.write_table(table, folder / "part-00000.parquet")
+        (path / "_SUCCESS").touch()
+    return str(path)
+
+
+def csv(make, rows, files=4):
+    """The rows of `parquet` as CSV with a header."""
+    source = Path(parquet(make, rows, files=files))
+    path = source.with_name(f"{source.name}-csv")
+    if not (path / "_SUCCESS").exists():
+        path.mkdir(exist_ok=True)
+        for file in source.glob("*.parquet"):
+            options = WriteOptions(quoting_style="none")
+            write_csv(pq.read_table(file), path / f"{file.stem}.csv", options)
         (path / "_SUCCESS").touch()
     return str(path)

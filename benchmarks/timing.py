@@ -1,6 +1,7 @@
 """Times contenders in turn, and records the peak memory of each kind of process."""
 
 import gc
+import os
 import statistics
 import threading
 import time
@@ -9,7 +10,7 @@ from dataclasses import dataclass, field
 
 import psutil
 
-REPEATS = 3
+REPEATS = int(os.environ.get("REPEATS", "3"))
 
 
 @dataclass
@@ -62,8 +63,9 @@ def seconds_of(work):
 
 def race(contenders, repeats=REPEATS, warm=()):
     """Run the contenders in turn, `repeats` times. Those not yet `warm` first run once untimed."""
-    for name in contenders.keys() - set(warm):
-        contenders[name]()
+    for name, work in contenders.items():
+        if name not in warm:
+            work()
     timings = {name: Timing() for name in contenders}
     for _ in range(repeats):
         for name, work in contenders.items():

@@ -63,6 +63,30 @@ def test_a_model_at_the_root_of_a_bucket(job):
     assert prep.load(f"s3://{job.name}/").fingerprint == fingerprint
 
 
+def test_tasks_read_and_write_s3_themselves_unless_a_setting_is_sparks_alone(job):
+    def told(command, *settings):
+        ended = job.driver.call(remote.command, job.argv(command, BY_DAY, *settings))
+        assert ended.status == 0, ended.err
+        return ended.err, job.driver.call(remote.read, job.config["output"]).sort_values("id")
+
+    source = f"{S3}/{job.name}/a b+c"
+    job.sql(
+        f"CREATE TABLE {job.name} USING parquet PARTITIONED BY (day) LOCATION '{source}' AS "
+        "SELECT id, id / 2 x, string(id % 3) s, concat('a b:', id % 4) day FROM range(90)"
+    )
+    job.config["input"] = {"path": source, "where": "day > 'a b:0'"}
+    job.config["output"] = {"path": f"{S3}/{job.name}/out"}
+    log, ours = told("fit")
+    assert "Read the Parquet files directly" in log
+    assert "Wrote the Parquet files directly" in log
+    assert "dummysecret123" not in log
+    job.config["spark"] = {"fs.s3a.bucket.lake.create.storage.class": "standard"}
+    log, theirs = told("transform")
+    assert "Writing through Spark: only Spark follows fs.s3a.create.storage.class" in log
+    assert len(ours) == 67
+    assert ours.to_dict("list") == theirs.to_dict("list")
+
+
 def test_a_file_put_in_an_s3_partition_is_not_deleted(job):
     job.config["output"] = {"path": f"{S3}/{job.name}/out"}
     job.run("fit", BY_DAY)
