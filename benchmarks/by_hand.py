@@ -68,18 +68,21 @@ class DuckDB:
             for name, value, (mean, deviation) in zip(self._numbers, filled, moments, strict=True)
         ]
         for name in self._small + self._large:
-            values = f"SELECT DISTINCT {name} FROM {rows} ORDER BY 1"
-            self._database.execute(f"CREATE OR REPLACE TYPE {name}_values AS ENUM ({values})")
+            distinct = f"SELECT DISTINCT {name} FROM {rows}"
+            self._database.execute(
+                f"CREATE OR REPLACE TABLE {name}_codes AS SELECT {name}, "
+                f"(row_number() OVER (ORDER BY {name}) - 1)::INTEGER {name}_code FROM ({distinct})"
+            )
 
     def write(self, path, folder):
-        names = self._small + self._large
-        codes = ", ".join(f"enum_code({name}::{name}_values)::INTEGER AS {name}" for name in names)
-        values = self._row((f"enum_range(NULL::{name}_values)" for name in self._small), "range(1)")
-        flags = [
-            f'({name} = {code})::TINYINT AS "{name}_{value}"'
-            for name, each in zip(self._small, values, strict=True)
-            for code, value in enumerate(each)
-        ]
-        outputs = ", ".join([*self._scaled, *flags, *self._large, "id", "day"])
-        rows = f"SELECT {outputs} FROM (SELECT * REPLACE ({codes}) FROM {self.scan(path)})"
-        self._database.execute(f"COPY ({rows}) TO '{folder}' (PARTITION_BY (day), OVERWRITE)")
+        outputs = [*self._scaled]
+        for name in self._small:
+            [values] = self._row([f"list({name} ORDER BY {name})"], f"{name}_codes")
+            outputs += [
+                f'({name}_code = {at})::TINYINT "{name}_{x}"' for at, x in enumerate(values)
+            ]
+        outputs += [*(f"{name}_code {name}" for name in self._large), "id", "day"]
+        joins = " ".join(f"LEFT JOIN {x}_codes USING ({x})" for x in self._small + self._large)
+        rows = f"SELECT {', '.join(outputs)} FROM {self.scan(path)} {joins}"
+        options = "FORMAT parquet, PARTITION_BY (day), OVERWRITE"
+        self._database.execute(f"COPY ({rows}) TO '{folder}' ({options})")

@@ -43,6 +43,8 @@ class Dialect:
 
     def after_rows(self, text: str, cell: str = "") -> str:
         """What is left after the whole, well-quoted rows at the start of the text."""
+        if not cell and self._quote not in text:
+            return text[max(text.rfind("\n"), text.rfind("\r")) + 1 :]
         cell = cell or self._any_cell
         rows = rf"\A(?:(?:{cell}{re.escape(self._delimiter)})*{cell}[\r\n])*"
         return pc.replace_substring_regex(pa.array([text], pa.large_string()), rows, "")[0].as_py()
@@ -78,6 +80,7 @@ class Dialect:
                     f"a row does not have {len(names)} cells: {row[:300]}. Mend the row, quote the "
                     "cells that hold the delimiter, or set input.delimiter."
                 )
+        trims = trims and any(character in text for character in self._padding)
         return [pc.ascii_trim(x, self._padding) if trims else x for x in table.columns]
 
     def _standard(self, found: re.Match[str]) -> str:

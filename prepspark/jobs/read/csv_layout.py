@@ -19,6 +19,7 @@ HEAD_LINES = 60
 FOOTER = 2**14  # how many characters at a file's end are searched for totals and notes
 _DELIMITERS = ",;\t|"
 _MOST_NOTES = 30
+_LINE = re.compile(r"[^\r\n]*(\r\n?|\n)|[^\r\n]+")
 _NUMBER = re.compile(r"[+-]?\d*[.,]?\d+")
 _YEAR = re.compile(r"(18|19|20)\d\d")
 _DATE = re.compile(r"\d+[-/.]\d+[-/.]\d+\b")
@@ -39,8 +40,8 @@ class NoHeaderError(PrepError):
 
 def split_head(text: str, delimiter: str | None, settings: Input) -> tuple[Layout | None, str]:
     """The layout, or None if there are no rows, and the text below the header."""
-    stream, skipped = io.StringIO(text, newline=""), settings.skip_rows or 0
-    head = list(islice(stream, skipped + HEAD_LINES))
+    skipped = settings.skip_rows or 0
+    head = [line[0] for line in islice(_LINE.finditer(text), skipped + HEAD_LINES)]
     lines, columns, quote = head[skipped:], list(settings.columns), quote_of(settings.options)
 
     def fit(delimiter: str) -> tuple[bool, float, bool]:

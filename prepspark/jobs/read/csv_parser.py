@@ -82,14 +82,21 @@ class CsvParser:
         is_header = reduce(pc.and_, map(pc.equal, columns[:5], names))
         if len(names) > 1 and pc.any(is_header).as_py():
             raise PrepError("its header is repeated among the rows. Keep one table in each file.")
-        is_filled = reduce(pc.or_, (pc.not_equal(column, "") for column in columns))
-        return pa.table(list(map(self._values, names, columns)), names).filter(is_filled)
+        table, is_filled = (
+            pa.table(list(map(self._values, names, columns)), names),
+            pa.scalar(False),
+        )
+        for column in columns:
+            if pc.all(is_filled := pc.or_(is_filled, pc.not_equal(column, ""))).as_py():
+                return table
+        return table.filter(is_filled)
 
     def _values(self, name: str, cells: pa.ChunkedArray) -> pa.ChunkedArray:
         if self._long_delimiter:
             cells = pc.replace_substring(cells, _ONE_BYTE, self._long_delimiter)
         missing = ["", self.settings.options.get("nullvalue", ""), *self.settings.nulls_of(name)]
-        cells = pc.if_else(pc.is_in(cells, pa.array(missing)), None, cells)
+        is_missing = reduce(pc.or_, (pc.equal(cells, word) for word in set(missing)))
+        cells = pc.if_else(is_missing, None, cells) if pc.any(is_missing).as_py() else cells
         if unit := re.escape(self.settings.unit_of(name)):
             cells = pc.replace_substring_regex(cells, f"^(-?){unit} *| *{unit}$", r"\1")
         return cells

@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import codecs
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
 import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession, functions
-from pyspark.sql.types import StringType, StructField, StructType
+from pyspark.sql.types import DoubleType, LongType, StringType, StructField, StructType
 
 from prepspark.columns.names import respelled
 from prepspark.engines.spark.shipping import Batches, shipped
 from prepspark.errors import PrepError, listed
+from prepspark.expr import types
 from prepspark.jobs.config.settings import Input
 from prepspark.jobs.read.csv_layout import HEAD_LINES
 from prepspark.jobs.read.csv_parser import CsvParser
@@ -32,6 +33,9 @@ from prepspark.jobs.read.lines import (
 from prepspark.jobs.read.needs import Needs
 from prepspark.jobs.read.readings import TextColumns, Typed
 from prepspark.report.spellings import Shapes
+from prepspark.stats.quantiles import INPUT_CHANGED
+
+_TYPES = {"string": StringType(), "bigint": LongType(), "double": DoubleType()}
 
 
 def read_csv(session: SparkSession, settings: Input, needs: Needs) -> tuple[Typed, int]:
@@ -58,12 +62,14 @@ def read_csv(session: SparkSession, settings: Input, needs: Needs) -> tuple[Type
     names = [name for name in names if shapes[name] or not _is_unnamed(name)]
     taken = {name.casefold() for name in names}
     kept = [at for at, name in enumerate(folders) if name.casefold() not in taken]
-    fields = [StructField(f"c{at}", StringType()) for at in range(len(names))]
-    fields += [lines.schema[f"f{at}"] for at in kept]
-    text = lines.mapInArrow(shipped(_parse_task, parser, names, kept), StructType(fields))
     delimiter = parser.guess.delimiter if parser.guess else ""
     columns = TextColumns({name: shapes[name] for name in names}, settings, needs, delimiter)
-    return columns.typed(text.toDF(*names, *(folders[at] for at in kept))), passes
+    # Arrow parses a number several times faster than Spark, and the JVM takes less to copy it.
+    numbers = columns.plain_numbers()
+    fields = [StructField(f"c{at}", _TYPES[numbers.get(x, "string")]) for at, x in enumerate(names)]
+    fields += [lines.schema[f"f{at}"] for at in kept]
+    text = lines.mapInArrow(shipped(_parse_task, parser, names, numbers, kept), StructType(fields))
+    return columns.typed(text.toDF(*names, *(folders[at] for at in kept)), numbers), passes
 
 
 def _with_options(settings: Input) -> Input:
@@ -112,14 +118,36 @@ def _survey_block(
 
 
 def _parse_task(
-    batches: Batches, parser: CsvParser, names: Sequence[str], folders: Sequence[int]
+    batches: Batches,
+    parser: CsvParser,
+    names: Sequence[str],
+    numbers: Mapping[str, str],
+    folders: Sequence[int],
 ) -> Batches:
     for block, pieces in blocks(batches):
         for table in filter(len, parser.tables(block, pieces)):
             own = dict(zip(respelled(table.column_names, names), table.columns, strict=True))
             columns = [own.get(name, pa.nulls(len(table), pa.string())) for name in names]
+            columns = [
+                _numbers(texts, numbers[name]) if name in numbers else texts
+                for name, texts in zip(names, columns, strict=True)
+            ]
             columns += [pa.repeat(block.folders[at], len(table)) for at in folders]
             yield from pa.table(columns, [*map(str, range(len(columns)))]).to_batches()
+
+
+def _numbers(texts: pa.ChunkedArray, type_name: str) -> pa.Array:
+    dtype = types.from_sql_name(type_name)
+    with suppress(pa.ArrowInvalid):
+        return texts.cast(dtype)
+    # Arrow takes no spaces, and no plus before a whole number.
+    parse = float if dtype == types.DOUBLE else int
+    try:
+        return pa.array(
+            [None if text is None else parse(text) for text in texts.to_pylist()], dtype
+        )
+    except ValueError:
+        raise PrepError(INPUT_CHANGED) from None
 
 
 def _common_names(found: Survey) -> list[str]:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from contextlib import suppress
 from typing import NamedTuple
 
 from pyspark.sql import DataFrame
@@ -48,6 +49,7 @@ _ISO = {
 }
 # The shapes that Spark's own cast reads exactly, which is faster than one that checks.
 _PLAIN = _ISO | {"timestamp": set(), "bigint": _WHOLE, "double": NUMBER_SHAPES - _LONG}
+_PLAINEST = {"bigint": {"whole"}, "double": {"whole", "point", "point or thousands"}}
 _MOSTLY = 0.9
 
 
@@ -81,8 +83,18 @@ class TextColumns:
         numbers = set().union(*(kinds for kinds in self._kinds.values() if kinds <= NUMBER_SHAPES))
         self._marks = {mark for mark, proof in _MARKED.items() if numbers & proof}
 
-    def typed(self, text: DataFrame) -> Typed:
-        """The frame with a type for each column whose shapes are known."""
+    def plain_numbers(self) -> dict[str, str]:
+        """The type of each column in which every parser of numbers finds the same values."""
+        found = {}
+        for name, shapes in self._shapes.items():
+            with suppress(UnclearError):
+                reading, kinds = self._reading(name), shapes.keys() - {ALTERED}
+                if reading.decimal != "," and kinds <= _PLAINEST.get(reading.type, set()) and kinds:
+                    found[name] = reading.type
+        return found
+
+    def typed(self, text: DataFrame, parsed: Collection[str] = ()) -> Typed:
+        """The frame with a type for each column whose shapes are known, unless it is `parsed`."""
         names, needs = text.columns, self._needs
         readings, unclear, problems = {}, {}, []
         for name in self._shapes:
@@ -97,8 +109,9 @@ class TextColumns:
             more = [f"In all, {len(problems)} columns are unclear."] if len(problems) > 3 else []
             raise PrepError("\n".join(problems[:3] + more))
         plain = [f"c{at}" for at in range(len(names))]
+        texts = readings.keys() - set(parsed)
         sql = (
-            f"{self._sql(name, x, readings[name]) if name in readings else x} AS o{x}"
+            f"{self._sql(name, x, readings[name]) if name in texts else x} AS o{x}"
             for name, x in zip(names, plain, strict=True)
         )
         return Typed(text.toDF(*plain).selectExpr(*sql).toDF(*names), readings, unclear)

@@ -66,3 +66,14 @@ def test_null_values_are_matched_in_the_columns_type(spark, dtype, values, left)
     kept = [casts.without(f"CAST('{value}' AS {dtype})", dtype, nulls) for value in values]
     [seen] = spark.range(1).selectExpr(f"CAST(array({', '.join(kept)}) AS array<string>)").first()
     assert [value for value in seen if value] == left
+
+
+def test_plain_numbers_are_read_to_the_last_digit_however_they_are_written(read):
+    plain = ["0.1", "-0.30000000000000004", "1.7976931348623157e308", "5e-324", "1e-400", "7"]
+    odd = ["+1.", '" .5 "', "-INF", "Infinity", "1E+5", "2"]
+    whole = ["+5", '" 6"', "-0", "-8999999999999999", "1", "2"]
+    rows = (",".join(row) for row in zip("abcdef", plain, odd, whole, strict=True))
+    table = read("key,plain,odd,whole\n" + "\n".join(rows))
+    assert table["plain"] == list(map(float, plain))
+    assert table["odd"] == [1, 0.5, float("-inf"), float("inf"), 1e5, 2]
+    assert table["whole"] == [5, 6, 0, -8999999999999999, 1, 2]
