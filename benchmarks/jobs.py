@@ -111,6 +111,7 @@ def split(spark, shape):
     jobs = _Jobs(spark, shape)
     train, test = jobs.frame().randomSplit([1 - _SPLIT.test_size, _SPLIT.test_size], seed=0)
     # Test rows hold rare values that no training row has.
+    jobs.steps = peers.prepspark_pipeline(*jobs.columns, unknown="ignore").steps
     fit_mllib = faster_of_cached_and_not(partial(jobs.fit_mllib, unknown="keep"), train)
 
     def write_mllib():

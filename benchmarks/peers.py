@@ -19,13 +19,13 @@ def suffixed(names, suffix):
     return [f"{name}_{suffix}" for name in names]
 
 
-def prepspark_pipeline(numbers, small, large):
+def prepspark_pipeline(numbers, small, large, unknown="error"):
     return prep.Pipeline(
         [
             prep.Imputer(numbers, strategy="median"),
             prep.StandardScaler(numbers),
-            prep.OneHotEncoder(small),
-            prep.LabelEncoder(large),
+            prep.OneHotEncoder(small, handle_unknown=unknown),
+            prep.LabelEncoder(large, handle_unknown=unknown),
             prep.VarianceThreshold(threshold=LEAST_VARIANCE),
             prep.DropCorrelated(numbers, threshold=MOST_CORRELATION),
         ]
@@ -58,6 +58,7 @@ def fit_mllib(frame, numbers, small, large, unknown="error"):
     dropped = correlated(measured, "scaled", numbers)
     kept = [at for at in range(len(numbers)) if at not in dropped]
     parts = ["kept", *suffixed(small, "h"), *suffixed(large, "i")]
+    carried = [name for name in frame.columns if name not in numbers + strings]
     encoding = Pipeline(
         stages=[
             feature.VectorSlicer(inputCol="scaled", outputCol="kept", indices=kept),
@@ -73,7 +74,7 @@ def fit_mllib(frame, numbers, small, large, unknown="error"):
             # The vocabularies in these columns' metadata would be copied into every later plan.
             feature.SQLTransformer(
                 statement="SELECT {} FROM __THIS__".format(
-                    ", ".join(f"{p} + 0 AS {p}" if p.endswith("_i") else p for p in parts)
+                    ", ".join(f"{p} + 0 AS {p}" if p.endswith("_i") else p for p in parts + carried)
                 )
             ),
             feature.VectorAssembler(inputCols=parts, outputCol="all"),
