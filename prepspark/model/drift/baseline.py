@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from itertools import accumulate
 from typing import Any
@@ -28,11 +29,9 @@ from prepspark.model.drift.usual import batch_of, usual_drift
 from prepspark.stats.base import NotYet, RowCount, Statistic
 from prepspark.stats.counts import Counts, CountValues
 from prepspark.stats.moments import Moments
-from prepspark.stats.sampled import BUCKETS, SampledBuckets, SampledNumbers
-from prepspark.stats.sketch import Sketch
+from prepspark.stats.sampled import BUCKETS, Sample, SampledBuckets, SampledNumbers
 from prepspark.steps.fitted import FittedStep
 
-_DECILES = np.arange(1, 10) / 10
 _LEAST_TIED_SHARE = 0.04
 _TOP_VALUES = 20
 _LEAST_ROWS_IN_OWN_BIN = 5
@@ -82,7 +81,7 @@ class Baseline:
         private, entries = private_columns(prepared), {}
         for field, values in zip(used_features(self._raw, prepared), seen, strict=True):
             is_private = field.name in private
-            if isinstance(values, Sketch):
+            if isinstance(values, Sample):
                 entry, counts = _number_bins(values, is_private)
             elif isinstance(values, CountValues):
                 entry, counts = _category_bins(field, values, encoders[field.name], is_private)
@@ -90,7 +89,7 @@ class Baseline:
                 entry, counts = _bucket_bins(values)
             else:
                 entry, counts = {}, np.round(values.mean * rows)
-            shares = np.append(counts, max(rows - counts.sum(), 0)) / rows
+            shares = np.append(counts, rows - round(counts.sum())) / rows
             entries[field.name] = entry | {"shares": pa.array(shares)}
         return entries
 
@@ -115,29 +114,25 @@ def _statistic(field: Field, is_hashed: bool, is_looked_up: bool) -> Statistic:
     return Counts(field.expr, approximate=True)  # free, if an encoder counts them anyway
 
 
-def _number_bins(seen: Sketch, is_private: bool) -> tuple[Entry, np.ndarray]:
+def _number_bins(seen: Sample, is_private: bool) -> tuple[Entry, np.ndarray]:
     """Deciles, and a bin of its own for each value that many rows share.
 
     Without that bin, its rows could all change to anything below it, and no bin would tell.
     """
-    running = np.cumsum(seen.weights)
-    if not len(running):
+    ordered, size = seen.values, len(seen.values)
+    if not size:
         return {"edges": pa.array([], pa.float64())}, np.zeros(1)
-    ends = seen.values[np.searchsorted(running, _DECILES * running[-1])]
-    tied = seen.values[seen.weights >= max(_LEAST_TIED_SHARE * running[-1], 2)]
+    ends = ordered[(np.arange(1, 10) * size - 1) // 10]
+    run = max(math.ceil(_LEAST_TIED_SHARE * size), 2)
+    tied = np.unique(ordered[run - 1 :][ordered[run - 1 :] == ordered[: 1 - run]])
     if is_private:
         edges, entry = _around(np.append(ends, tied)), {}
     else:
         # A bin holds its lower edge, so an edge just above a value keeps its ties below.
         edges = np.unique([*tied, *np.nextafter([*tied, *ends], np.inf)])
-        entry = {"median": median_of(seen)}
-    below = np.append(0, running)[np.searchsorted(seen.values, edges)]
-    return entry | {"edges": pa.array(edges)}, np.diff(below, prepend=0, append=running[-1])
-
-
-def median_of(seen: Sketch) -> float | None:
-    running = np.cumsum(seen.weights)
-    return float(seen.values[np.searchsorted(running, running[-1] / 2)]) if len(running) else None
+        entry = {"median": seen.median}
+    counts = np.diff([0, *np.searchsorted(ordered, edges), size])
+    return entry | {"edges": pa.array(edges)}, counts * seen.total / size
 
 
 def _around(values: np.ndarray) -> np.ndarray:
@@ -175,6 +170,9 @@ def _category_bins(
 
 
 def _commonest(seen: CountValues, most: int) -> CountValues:
+    if len(seen.values) > most:  # spares a sort of the values that have no chance
+        least = np.partition(seen.counts, -most)[-most]
+        seen = seen.only(np.flatnonzero(seen.counts >= least))
     return seen.only(seen.commonest(most))
 
 

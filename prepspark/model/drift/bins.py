@@ -17,7 +17,7 @@ from prepspark.expr.lookup import Position, Take
 from prepspark.expr.nodes import Expr, Literal
 from prepspark.expr.text import label_of
 from prepspark.model.precision import differs_in_precision
-from prepspark.stats.sampled import BUCKETS
+from prepspark.stats.sampled import BUCKETS, SAMPLE_SIZE
 
 SHARED_BINS = 8
 MISSING, OTHER = "(missing)", "(other)"
@@ -37,6 +37,11 @@ class Bins:
     @property
     def shares(self) -> np.ndarray:
         return self.saved["shares"].to_numpy()
+
+    def rows(self, trained: int) -> int:
+        """How many of the training rows the shares rest on. The pass for `by` counts them all."""
+        is_exact = "values" in self.saved or "usual_psi" in self.saved
+        return trained if is_exact else min(trained, SAMPLE_SIZE)
 
     def index(self, arrived: Expr, tables: Sequence[Table], fitted: pa.DataType) -> Expr:
         """Each row's bin, or null. `tables` are the batch's, before each step."""

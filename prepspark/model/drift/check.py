@@ -18,7 +18,6 @@ from prepspark.expr.nodes import Column, Expr, Literal
 from prepspark.expr.text import label_of
 from prepspark.fitting.gatherer import Gatherer
 from prepspark.model.binding import bind
-from prepspark.model.drift.baseline import median_of
 from prepspark.model.drift.bins import Bins
 from prepspark.model.drift.columns import Encoded, encoded_columns, private_columns, used_features
 from prepspark.model.drift.limits import Limits
@@ -64,8 +63,8 @@ def check(fitted: Fitted, batch: Any, limits: Limits) -> Drift:
             bins,
             seen=counts / rows,
             rows=rows,
-            median=median_of(sampled[0]) if sampled else None,
-            limit=limits.on_psi(name, usual_psi, bins.shares, rows, fitted.rows or rows),
+            median=sampled[0].median if sampled else None,
+            limit=limits.on_psi(name, usual_psi, bins.shares, rows, bins.rows(fitted.rows or rows)),
             unknown=max(unknown, key=lambda each: each.share - each.limit, default=Unknown(name)),
             is_private=is_private,
             is_loosened=limits.is_loosened(name),

@@ -13,8 +13,8 @@ from prepspark.columns.table import Table
 from prepspark.errors import PrepError, suggestion
 from prepspark.expr import ops, types
 from prepspark.expr.hashes import QuickHash
-from prepspark.expr.nodes import Expr
-from prepspark.expr.text import GroupKey
+from prepspark.expr.nodes import Expr, Literal
+from prepspark.expr.text import GroupKey, text
 from prepspark.fitting.gatherer import Gatherer
 from prepspark.model.drift.bins import Bins
 from prepspark.model.drift.columns import Encoded
@@ -76,7 +76,8 @@ def _unknown_rows(batch: Expr, ask: Ask, encoded: Encoded) -> tuple[np.ndarray, 
         return seen.batches, seen.counts[:-1, 0]
     value = encoded.field.expr
     batches = Moments(ops.only_where(ops.is_present(value), ops.number(batch)))
-    [spans] = ask([Grouped(GroupKey([value]), (batches,))])[0].parts
+    key = ops.coalesce(text(value), Literal("", types.STRING))
+    [spans] = ask([Grouped(key, (batches,))])[0].parts
     is_in_one_batch = (spans.count > 0) & (spans.minimum == spans.maximum)
     return spans.minimum[is_in_one_batch], spans.count[is_in_one_batch]
 

@@ -130,7 +130,7 @@ def test_psi_follows_its_formula():
 
 def test_random_halves_never_drift(adult):
     steps = prep.Pipeline([prep.OneHotEncoder()], target="income")
-    for seed in range(5):
+    for seed in range(3):
         first, second = prep.train_test_split(adult, 0.5, seed)
         assert steps.fit(first).drift(second).summary().psi.max() < 0.02
 

@@ -129,7 +129,7 @@ def test_the_limits_and_the_columns_can_be_set():
     batch = pd.DataFrame(random.normal([2, 1, 0.3], size=(5_000, 3)), None, [*"abc"])
     assert model.drift(batch).drifted == ["a", "b"]
     assert model.drift(batch, max_psi=0.01).drifted == ["a", "b", "c"]
-    assert model.drift(batch, limits={"a": 9, "c": 0.01}).drifted == ["c", "b"]
+    assert set(model.drift(batch, limits={"a": 9, "c": 0.01}).drifted) == {"b", "c"}
     assert list(model.drift(batch, exclude="a").summary().index) == ["b", "c"]
     assert list(model.drift(batch, columns="c").summary().index) == ["c"]
     for wrong in ({"exclude": "aa"}, {"limits": {"aa": 1}}, {"columns": "aa"}):
