@@ -9,9 +9,10 @@ sample. The sample decides how much is collected, and never the result.
 from __future__ import annotations
 
 import hashlib
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -38,10 +39,24 @@ def _places() -> np.ndarray:
     return np.arange(_MOST_SAMPLED) + np.random.default_rng(0).random(_MOST_SAMPLED)
 
 
-def _sampled(values: np.ndarray, size: int) -> np.ndarray:
-    if size >= len(values):
-        return values
-    return values.take((_places()[:size] * (len(values) / size)).astype(np.intp), mode="clip")
+@lru_cache(maxsize=16)
+def _spread(length: int, size: int) -> np.ndarray:
+    return (_places()[:size] * (length / size)).astype(np.intp).clip(0, length - 1)
+
+
+def _sampled(values: np.ndarray, share: float, budget: Budget) -> np.ndarray:
+    """Enough of the values to make up `share` of a sample."""
+    size = math.ceil(share * min(budget.points // 4 + 1, _MOST_SAMPLED))
+    return values if size >= len(values) else values[_spread(len(values), size)]
+
+
+@lru_cache(maxsize=16)
+def _neighbours(n_levels: int, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """The two ranks that each level lies between, from 0, and how far it is from the first."""
+    # Levels are rounded as scikit-learn's percentiles are, which decides what counts as tied.
+    index = (count - 1) * (np.linspace(0, 1, n_levels) * 100 / 100)
+    below = np.floor(index).astype(np.int64)
+    return np.stack([below, np.minimum(below + 1, count - 1)], axis=-1), index - below
 
 
 @dataclass(frozen=True)
@@ -53,15 +68,15 @@ class QuantileGrid(OfColumn[Sample, QuantileValues]):
 
     def partial(self, chunk: Chunk, budget: Budget) -> Sample:
         values = chunk.present(self.column)
-        return self.merge([Sample(chunk.length, len(values), values)], budget)
+        kept = _sampled(values, 1, budget) if len(values) > budget.points else values.copy()
+        return Sample(chunk.length, len(values), kept)
 
     def merge(self, states: Sequence[Sample], budget: Budget) -> Sample:
         rows, present = sum(each.rows for each in states), sum(each.present for each in states)
-        parts = [each.values for each in states if each.present]
+        parts = [each.values for each in states]
         if present > budget.points:
-            rate = min(budget.points // 4 + 1, _MOST_SAMPLED) / present
-            parts = [_sampled(x.values, int(x.present * rate) + 1) for x in states if x.present]
-        return Sample(rows, present, np.concatenate([np.zeros(0), *parts]))
+            parts = [_sampled(x.values, x.present / present, budget) for x in states if x.present]
+        return Sample(rows, present, np.concatenate(parts))
 
     def size(self, state: Sample) -> int:
         return len(state.values) + 1
@@ -70,42 +85,40 @@ class QuantileGrid(OfColumn[Sample, QuantileValues]):
         return state._replace(values=np.sort(state.values))
 
     def conclude(self, value: Sample, ask: Ask) -> QuantileValues:
-        # Levels are rounded as scikit-learn's percentiles are, which decides what counts as tied.
-        levels = np.linspace(0, 1, max(min(self.n_levels, value.rows), 2)) * 100 / 100
-        index = (max(value.present, 1) - 1) * levels
-        below = np.floor(index).astype(np.int64)
-        ranks = np.stack([below, below + 1], axis=-1).clip(0, max(value.present - 1, 0))
+        n_levels = max(min(self.n_levels, value.rows), 2)
+        ranks, fraction = _neighbours(n_levels, max(value.present, 1))
         found = self._at_ranks(ranks.ravel(), value, ask).reshape(1, -1, 2) + 0.0
         with np.errstate(invalid="ignore", over="ignore"):
             infinite = ~np.isfinite(np.ptp(found, keepdims=True)[0, 0])
-        count, fraction = np.array([value.present]), (index - below)[None]
-        return QuantileValues(count, infinite, fraction, ranks[None] + 1, found, found)
+        count = np.array([value.present])
+        return QuantileValues(count, infinite, fraction[None], ranks[None] + 1, found, found)
 
     def _at_ranks(self, ranks: np.ndarray, sample: Sample, ask: Ask) -> np.ndarray:
         """The values that have so many before them in sorted order."""
         if len(sample.values) == sample.present:
             return sample.values[ranks] if sample.present else np.zeros(len(ranks))
-        edges, counts = np.zeros(0), np.array([sample.present])
-        if sample.present > _VALUES_PER_SHARD:
-            edges = np.unique(sample.values)
-            [counts] = ask([CellCounts(self.column, _signature(edges), edges)])
-            if counts.sum() != sample.present:
-                raise PrepError(INPUT_CHANGED)
+        if sample.present <= _VALUES_PER_SHARD:
+            whole = Gaps(np.zeros(0), np.array([0]), np.array([sample.present]), ranks)
+            return self._collected(whole, ask)
 
+        edges = np.unique(sample.values)
+        [counts] = ask([CellCounts(self.column, _signature(edges), edges)])
+        if counts.sum() != sample.present:
+            raise PrepError(INPUT_CHANGED)
         ends = np.cumsum(counts)
         cells = np.searchsorted(ends, ranks, "right")
-        in_gap = cells % 2 == 0
         found = np.append(edges, 0)[cells // 2]
-        if in_gap.any():
+        if (in_gap := cells % 2 == 0).any():
             gaps, own = np.unique(cells[in_gap], return_inverse=True)
             places = np.cumsum(counts[gaps])[own] - (ends[cells] - ranks)[in_gap]
-            wanted, order = np.unique(places, return_inverse=True)
-            plan = Gaps(edges, gaps, counts[gaps], wanted)
-            [collected] = ask([InGaps(self.column, _signature(*plan), plan)])
-            if len(collected) != len(wanted):
-                raise PrepError(INPUT_CHANGED)
-            found[in_gap] = collected[order]
+            found[in_gap] = self._collected(Gaps(edges, gaps, counts[gaps], places), ask)
         return found
+
+    def _collected(self, gaps: Gaps, ask: Ask) -> np.ndarray:
+        [values] = ask([InGaps(self.column, _signature(*gaps), gaps)])
+        if len(values) != len(gaps.wanted):
+            raise PrepError(INPUT_CHANGED)
+        return values
 
 
 def _signature(*arrays: np.ndarray) -> bytes:
@@ -137,7 +150,7 @@ class Gaps(NamedTuple):
     edges: np.ndarray
     cells: np.ndarray  # the gaps to collect, numbered as `_cell_counts` has them
     counts: np.ndarray  # the values in each of those
-    wanted: np.ndarray  # places among all the collected values, in sorted order
+    wanted: np.ndarray  # places among all the collected values, once those are sorted
 
     def shards(self) -> tuple[np.ndarray, np.ndarray]:
         """The edges at which shards meet, and the place at which each starts and the last ends."""
@@ -185,13 +198,14 @@ class InGaps(OfColumn[Collected, np.ndarray]):
         for shard, part in enumerate(np.split(values, np.searchsorted(values, cuts, "right"))):
             yield shard, Collected(shard, [part])
 
-    def finish(self, state: Collected, budget: Budget) -> np.ndarray:
+    def finish(self, state: Collected, budget: Budget) -> tuple[np.ndarray, np.ndarray]:
+        """Which of the wanted values this shard holds, and those values."""
         values, wanted = np.concatenate(state.parts), self.gaps.wanted
         start, end = self.gaps.shards()[1][state.shard : state.shard + 2]
-        if len(values) != end - start:
-            return np.zeros(0)
+        own = np.flatnonzero((start <= wanted) & (wanted < end) & (len(values) == end - start))
         values.sort()
-        return values[wanted[(start <= wanted) & (wanted < end)] - start]
+        return own, values[wanted[own] - start]
 
-    def combine(self, shards: Sequence[np.ndarray]) -> np.ndarray:
-        return np.concatenate(shards)
+    def combine(self, shards: Sequence[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
+        places, values = map(np.concatenate, zip(*shards, strict=True))
+        return values[np.argsort(places, kind="stable")]

@@ -89,6 +89,8 @@ class QuantileTransformer(ColumnStep):
 def _curve(quantiles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The points to interpolate between. A tied value takes the middle of its levels."""
     levels, tied = np.linspace(0, 1, len(quantiles)), quantiles[1:][np.diff(quantiles) == 0]
+    if not len(tied):
+        return quantiles, levels
     # The curve jumps at a tie, so it needs a point just before it and one just after.
     xs = np.union1d(quantiles, np.nextafter(tied, [[-np.inf], [np.inf]]))
     first, after = (np.searchsorted(quantiles, xs, side) for side in ("left", "right"))
