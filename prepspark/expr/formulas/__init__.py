@@ -6,6 +6,7 @@ from collections.abc import Mapping
 
 from prepspark.errors import PrepError, suggestion
 from prepspark.expr.formulas.build import build
+from prepspark.expr.formulas.names import CaseInsensitive
 from prepspark.expr.formulas.parser import parse
 from prepspark.expr.formulas.tree import names_in
 from prepspark.expr.nodes import Expr
@@ -18,12 +19,9 @@ def expression_of(sql: str, columns: Mapping[str, Expr], time_zone: str = "UTC")
     does: NaN and overflows are null, and decimals and floats are computed as doubles.
     """
     tree = parse(sql)
-    read = {}
+    named, read = CaseInsensitive(columns), {}
     for name in names_in(tree):
-        alike = (
-            [name] if name in columns else [c for c in columns if c.casefold() == name.casefold()]
-        )
-        if len(alike) != 1:
+        if (value := named.get(name)) is None:
             raise PrepError(f"no column {name!r}. {suggestion(name, columns)}")
-        read[name] = columns[alike[0]]
+        read[name] = value
     return build(tree, read, {name: value.type for name, value in read.items()}, time_zone)

@@ -4,15 +4,17 @@ import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
-from prepspark.columns.names import respelled
 from prepspark.columns.table import FEATURE, TARGET, Field, Table, sources_of
 from prepspark.errors import PrepError
 from prepspark.expr import types
 from prepspark.expr.formulas.build import build
+from prepspark.expr.formulas.names import CaseInsensitive
 from prepspark.expr.formulas.parser import parse
 from prepspark.expr.formulas.tree import Tree, checked, names_in
+from prepspark.expr.nodes import Expr
 from prepspark.stats.base import Ask
 from prepspark.steps.base import Step
 from prepspark.steps.learned import Learned, Values
@@ -86,46 +88,54 @@ class Derive(Step):
     summary_columns = ("formula",)
 
     def select(self, table: Table) -> list[Field]:
-        return [field for field, _ in self._derived(table)]
+        return [field for field, _ in self._derived(table, {}).values()]
 
     def learn(self, fields: Sequence[Field], table: Table, ask: Ask) -> Learned:
-        derived = zip(self.formulas, self._derived(table), strict=True)
-        return Learned({name: values for name, (_, values) in derived})
+        return Learned({name: values for name, (_, values) in self._derived(table, {}).items()})
 
     def apply(self, table: Table, learned: Learned) -> Table:
-        for name in self.formulas:
-            table, _, _ = self._with(name, table, learned.columns[name])
-        return table
+        made = {field.name: field for field, _ in self._derived(table, learned.columns).values()}
+        table = table.expanded(made)
+        replaced = {name: [field] for name, field in made.items() if name in table.plain}
+        return table.replacing(replaced).adding(
+            [made[name] for name in made if name not in replaced]
+        )
 
-    def _derived(self, table: Table) -> Iterator[tuple[Field, Values]]:
-        for name in self.formulas:
-            table, field, values = self._with(name, table, {})
-            yield field, values
-
-    def _with(self, name: str, table: Table, values: Values) -> tuple[Table, Field, Values]:
-        """The table after one formula, the column that it gave, and what to learn of it."""
-        formula = _formula(self.formulas[name])
-        written = names_in(formula.tree)
-        with _about(name):
-            spelled = [respelled([each], table.plain)[0] for each in written]
-            read = dict(zip(written, table.get(spelled), strict=True))
-            [name] = respelled([name], table.plain)
-            old = table.expanded([name]).plain.get(name)
-            role = FEATURE if old is None else old.role
-            if role != TARGET and (leaks := [f.name for f in read.values() if f.role == TARGET]):
-                raise PrepError(
-                    f"a formula that reads the target {leaks[0]!r} can give only the target. A "
-                    "feature would leak it, and new data has none."
+    def _derived(
+        self, table: Table, learned: Mapping[str, Values]
+    ) -> dict[str, tuple[Field, Values]]:
+        """For each formula, the column that it gives and what to learn of it."""
+        formulas = {name: _formula(text) for name, text in self.formulas.items()}
+        written = {name: names_in(formula.tree) for name, formula in formulas.items()}
+        table = table.expanded([*formulas, *chain.from_iterable(written.values())])
+        fields, derived = CaseInsensitive(table.plain), {}
+        for name, formula in formulas.items():
+            with _about(name):
+                # The table knows best how to say that a column is absent.
+                read = {each: fields.get(each) or table.get([each])[0] for each in written[name]}
+                # A batch may bring a column in another width. A formula means what it did at fit.
+                found = {each: types.sql_name(field.expr.type) for each, field in read.items()}
+                values = learned.get(name, {"formula": str(formula), "types": found})
+                expr = build(
+                    formula.tree,
+                    {each: field.expr for each, field in read.items()},
+                    {each: types.from_sql_name(values["types"][each]) for each in read},
+                    table.time_zone,
                 )
-            # A batch may bring a column in another width. The formula means what it did at fit.
-            found = {each: types.sql_name(field.expr.type) for each, field in read.items()}
-            values = {"formula": str(formula), "types": found} | values
-            fitted = {each: types.from_sql_name(values["types"][each]) for each in read}
-            columns = {each: field.expr for each, field in read.items()}
-            expr = build(formula.tree, columns, fitted, table.time_zone)
-        steps = dict.fromkeys([*(step for f in read.values() for step in f.steps), self._name])
-        field = Field(name, expr, sources_of(read.values()), role, steps=tuple(steps))
-        return table.replacing({name: [field]}) if old else table.adding([field]), field, values
+                field = self._field(name, expr, fields.get(name), list(read.values()))
+            fields.put(field.name, field)
+            derived[name] = field, values
+        return derived
+
+    def _field(self, name: str, expr: Expr, old: Field | None, read: Sequence[Field]) -> Field:
+        name, role = (name, FEATURE) if old is None else (old.name, old.role)
+        if role != TARGET and (leaks := [field.name for field in read if field.role == TARGET]):
+            raise PrepError(
+                f"a formula that reads the target {leaks[0]!r} can give only the target. A feature "
+                "would leak it, and new data has none."
+            )
+        steps = dict.fromkeys([*(step for field in read for step in field.steps), self._name])
+        return Field(name, expr, sources_of(read), role, steps=tuple(steps))
 
     @classmethod
     def _from_config(cls, settings: Any) -> Step:

@@ -103,9 +103,10 @@ def _share_refused(formulas, table):
 def test_a_mistyped_formula_works_or_gives_a_prep_error():
     rng = random.Random(0)
     texts = [random_formula(rng, 2).text.replace("(", " ( ").split() for _ in range(400)]
+    vocabulary = [word for words in texts for word in words]
     for words in texts:
         at = rng.randrange(len(words))
-        words[at : at + rng.randint(0, 2)] = [rng.choice(rng.choice(texts))][: rng.randint(0, 1)]
+        words[at : at + rng.randint(0, 2)] = rng.choices(vocabulary, k=rng.randint(0, 1))
     assert 0.3 < _share_refused([" ".join(words) for words in texts], random_table(rng)[:2]) < 0.9
 
 
