@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import groupby
 from typing import Any, TypeVar
 
 import numpy as np
@@ -58,8 +59,11 @@ class LocalFrame(Frame):
         whole, rows = self._read(scan.columns), min(_ROWS_PER_TASK, 8 * scan.rows_per_chunk)
         tasks = [whole.slice(start, rows) for start in range(0, self.length, rows)]
         folded = in_parallel(lambda table: list(scan.fold(table.to_batches())), tasks)
-        pieces = (piece for task in folded for piece in task)
-        return scan.reduce(sorted(pieces, key=lambda piece: piece[:2]))
+        pieces = sorted((piece for task in folded for piece in task), key=lambda piece: piece[:2])
+        if len(tasks) == 1:  # so small a table is not worth threads
+            return scan.reduce(pieces)
+        shards = [list(alike) for _, alike in groupby(pieces, key=lambda piece: piece[:2])]
+        return in_parallel(lambda alike: next(scan.reduce(alike)), shards)
 
     def _computed(self, outputs: Outputs, rows: Expr | None) -> tuple[list[Any], Any]:
         exprs = [expr for _, expr in outputs if not isinstance(expr, Column)]

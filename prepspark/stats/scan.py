@@ -87,8 +87,11 @@ class Scan:
                     if index not in mergers:
                         mergers[index] = _Merger(statistic, self.budget)
                     mergers[index].add(statistic.partial(subset, self.budget))
-            while sum(merger.size for merger in mergers.values()) > _MOST_HELD:
-                largest = max(mergers, key=lambda index: mergers[index].size)
+            held = sum(merger.size for merger in mergers.values())
+            for largest in sorted(mergers, key=lambda index: -mergers[index].size):
+                if held <= _MOST_HELD:
+                    break
+                held -= mergers[largest].size
                 yield from self._pieces(largest, mergers.pop(largest))
         while mergers:
             yield from self._pieces(*mergers.popitem())

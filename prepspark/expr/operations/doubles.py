@@ -28,8 +28,9 @@ _EXACT_TIES, _NO_MORE_DIGITS = 1e14, 1e17
 
 
 def _nan_to_null(values: pa.Array) -> pa.Array:
-    is_nan = pc.is_nan(values)
-    return pc.if_else(is_nan, None, values) if types.count_true(is_nan) else values
+    # NumPy reads the buffer several times faster. What lies under a null may be NaN, harmlessly.
+    stored = np.frombuffer(values.buffers()[1] or b"", float, len(values), 8 * values.offset)
+    return pc.if_else(pc.is_nan(values), None, values) if np.isnan(stored).any() else values
 
 
 def _finite(values: pa.Array) -> pa.Array:
