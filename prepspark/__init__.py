@@ -9,6 +9,7 @@ from prepspark.model import Model, load
 from prepspark.pipeline import Pipeline
 from prepspark.report.effects import compare_scalers
 from prepspark.report.profile import Profile, profile
+from prepspark.sklearn import from_sklearn
 from prepspark.split import train_test_split
 from prepspark.steps import (
     PCA,
@@ -80,6 +81,7 @@ __all__ = [
     "VarianceThreshold",
     "categorical",
     "compare_scalers",
+    "from_sklearn",
     "load",
     "matches",
     "numeric",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib.util
 import re
 import sys
 from collections.abc import Iterable
@@ -65,10 +66,21 @@ class UnknownOptionError(PrepError, TypeError):
     """Also a TypeError, as Python raises for an unknown keyword."""
 
 
+def instead_of(name: str) -> str | None:
+    """A sentence that says what to use for one of scikit-learn's classes, if anything."""
+    return f"Instead, {_CLASSES[name]}." if name in _CLASSES else None
+
+
+def require_extra(module: str, extra: str, need: str) -> None:
+    """Refuse to go on without an optional library."""
+    if importlib.util.find_spec(module) is None:
+        raise PrepError(f"{need}. Install prepspark's `{extra}` extra.")
+
+
 def unknown_export(name: str, known: Iterable[str]) -> Exception:
     """The error for `prepspark.<name>`."""
-    hint = f" Instead, {_CLASSES[name]}." if name in _CLASSES else ""
-    message = f"prepspark has no {name!r}.{hint or ' ' + suggestion(name, known)}"
+    hint = instead_of(name)
+    message = f"prepspark has no {name!r}. {hint or suggestion(name, known)}"
     # `from prepspark import ...` would replace an AttributeError's message with its own.
     is_import = sys._getframe(2).f_code.co_name == "_handle_fromlist"
     return ImportError(message) if hint and is_import else UnknownNameError(message)
@@ -114,8 +126,9 @@ def refuse_labels(y: object) -> None:
 def not_a_step(given: object) -> PrepError:
     hint = "Give a list of steps, such as [prep.Imputer()]."
     if isinstance(given, tuple):
-        hint = f"Steps have no names here. {hint}"
+        hint = f"Steps have no names here. {hint} prep.from_sklearn takes scikit-learn's Pipeline."
     elif type(given).__module__.startswith("sklearn."):
         name = type(given).__name__
-        hint = f"It is scikit-learn's; {_CLASSES.get(name, f'use prep.{name}')}."
+        own = f", or {_CLASSES[name]}" if name in _CLASSES else ""
+        hint = f"It is scikit-learn's; translate it with prep.from_sklearn(estimator){own}."
     return PrepError(f"{given!r} is not a step. {hint}")

@@ -24,7 +24,7 @@ DF = pd.DataFrame({"x": [1, 2]})
         (lambda: prep.Imputer().statistics_, AttributeError, "summary"),
         (lambda: prep.Imputer().fit(DF).get_feature_names_out(), AttributeError, "feature_names"),
         (lambda: prep.Pipeline([("fill", prep.Imputer())]), Exception, "no names"),
-        (lambda: prep.Pipeline([SimpleImputer()]), Exception, "scikit-learn's; use Imputer"),
+        (lambda: prep.Pipeline([SimpleImputer()]), Exception, "from_sklearn.*, or use Imputer"),
         (lambda: step_from_config("ordinal_encoder"), Exception, "use label_encoder"),
     ],
 )
