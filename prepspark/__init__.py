@@ -6,6 +6,7 @@ from prepspark import pointers
 from prepspark.columns.selectors import categorical, matches, numeric, temporal
 from prepspark.errors import DriftError, PrepError
 from prepspark.model import Model, load
+from prepspark.model.drift import Drift
 from prepspark.pipeline import Pipeline
 from prepspark.report.effects import compare_scalers
 from prepspark.report.profile import Profile, profile
@@ -51,6 +52,7 @@ __all__ = [
     "CorrelationSelector",
     "DateParts",
     "Derive",
+    "Drift",
     "DriftError",
     "Drop",
     "DropCorrelated",

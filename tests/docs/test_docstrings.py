@@ -31,6 +31,7 @@ def public_names():
     methods = {
         **{cls: vars(cls) for cls in (prep.Pipeline, prep.Model, prep.Profile)},
         extend.Step: ["fit", "fit_transform"],
+        prep.Drift: ["summary", "details", "to_html"],
         FittedStep: ["summary", "groups"],
     }
     for cls, names in methods.items():

@@ -84,7 +84,8 @@ class Baseline:
             if isinstance(values, Sample):
                 entry, counts = _number_bins(values, is_private)
             elif isinstance(values, CountValues):
-                entry, counts = _category_bins(field, values, encoders[field.name], is_private)
+                shown = [x for x in encoders[field.name] if x.field.name not in private]
+                entry, counts = _category_bins(field, values, shown, is_private)
             elif isinstance(values, np.ndarray):
                 entry, counts = _bucket_bins(values)
             else:

@@ -120,7 +120,7 @@ def _unknown(
     encoded: Encoded, usual: float, private: set[str], limits: Limits, ask: Ask
 ) -> Unknown:
     field, pooled = encoded.field, encoded.pooled_share
-    is_private = not private.isdisjoint(field.sources)
+    is_private = not private.isdisjoint([field.name, *field.sources])
     value = encoded.is_unknown if is_private else ops.clean(field.expr)
     unknown = Counts(ops.only_where(encoded.is_unknown, value), approximate=True)
     rows, seen = ask([RowCount(), unknown])

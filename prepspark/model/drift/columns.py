@@ -36,18 +36,15 @@ def hashed_columns(prepared: Table) -> set[str]:
 
 
 def private_columns(prepared: Table) -> set[str]:
-    """The raw columns of which no value may be stored or shown.
+    """The columns of which no value may be stored or shown.
 
     People hash or drop a column for privacy, and a formula may have read it before it was dropped.
     """
-    dropped = {
-        source
-        for field, _ in prepared.dropped
-        for source in field.sources
-        if field.name == source
-        or ("CleanNames" in field.steps and not isinstance(field.expr, ops.Indicator))
-    }
-    return dropped | hashed_columns(prepared)
+    private = hashed_columns(prepared)
+    for field, _ in prepared.dropped:
+        is_renamed = "CleanNames" in field.steps and not isinstance(field.expr, ops.Indicator)
+        private.update([field.name, *(field.sources if is_renamed else ())])
+    return private
 
 
 def encoded_columns(

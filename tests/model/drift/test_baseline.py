@@ -13,6 +13,7 @@ from prepspark import pipeline
 from prepspark.stats.batches import MOST_BATCHES
 from prepspark.steps.learned import as_python
 from tests.conftest import ROOT
+from tests.contract_cases import CASES, ROLES
 
 LIMIT = 0.25
 
@@ -200,3 +201,13 @@ def test_every_engine_gives_the_same_check(engine):
     found = model.drift(engine(batch))
     assert found.summary().equals(expected.summary())
     assert (repr(found), found.drifted) == (repr(expected), ["kept"])
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: repr(case.step))
+def test_every_step_gets_a_baseline_without_a_pass(case):
+    steps = prep.Pipeline([case.step, prep.MaxAbsScaler("id")], **ROLES)
+    model = steps.fit(case.table)
+    assert model.passes == steps.fit(case.table, baseline=False).passes
+    assert model.drift(case.table).drifted == []
+    emptied = model.drift(pa.table(dict.fromkeys(case.table.column_names, pa.nulls(200))))
+    assert set(emptied.drifted) == set(emptied.columns)

@@ -78,3 +78,9 @@ def test_a_value_that_a_formula_replaced_is_not_kept():
     steps = [prep.Derive({"E-mail": "split_part(`E-mail`, '@', 2)"}), prep.OneHotEncoder()]
     model = prep.Pipeline(steps).fit(STAFF)
     assert model.fitted.baseline["E-mail"]["values"].to_pylist() == ["a.test", "b.test"]
+
+
+def test_a_formulas_result_that_is_dropped_is_not_shown():
+    steps = [prep.Derive({"name": "upper(city)"}), prep.LabelEncoder("name"), prep.Drop("name")]
+    model = prep.Pipeline(steps).fit(CITIES)
+    assert not re.search("OSLO|TROMSO", model.drift(CITIES.fillna("tromso")).to_html())
