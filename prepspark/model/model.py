@@ -11,6 +11,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from prepspark import pointers
+from prepspark.backends.dialects import DialectName
 from prepspark.columns.table import FEATURE, names_of
 from prepspark.engines import frame_of
 from prepspark.engines.base import FrameLike, FrameT
@@ -26,6 +27,7 @@ from prepspark.model.fingerprint import fingerprint_of
 from prepspark.model.inverse import inverse_outputs
 from prepspark.model.rows import RowTransformer, is_row
 from prepspark.model.state import Fitted
+from prepspark.model.to_sql import to_sql
 from prepspark.steps.fitted import FittedStep
 from prepspark.storage import models
 
@@ -233,6 +235,43 @@ class Model:
     @cached_property
     def _row_transformer(self) -> RowTransformer:
         return RowTransformer(self._fitted)
+
+    def to_sql(
+        self, table: str, dialect: DialectName = "spark", *, exclude: str | Sequence[str] = ()
+    ) -> str:
+        """One SELECT that gives what `transform` gives, to run with no Python.
+
+        It reads `inputs`, and each column that `transform` hands on: the ids, keep and target.
+        They must have the types that they had at fit. What a dialect cannot do is refused.
+
+        Parameters
+        ----------
+        table : str
+            The name of a table or a view, such as "shop.orders". It is never taken for SQL.
+        dialect : {"spark", "duckdb", "postgres"}, default "spark"
+            What will run it.
+        exclude : str or list of str, optional
+            Columns that the table lacks, such as the target. They are neither read nor given.
+
+        Returns
+        -------
+        str
+            The statement, with no semicolon.
+
+        Examples
+        --------
+        >>> model = prep.MinMaxScaler().fit(pd.DataFrame({"x": [0.0, 5.0, 10.0]}))
+        >>> print(model.to_sql("shop.orders"))
+        WITH _layer0 AS (
+        SELECT
+          CAST(_source.`x` AS double) AS _c0
+        FROM `shop`.`orders` AS _source
+        )
+        SELECT
+          (nanvl(_c0, NULL) / (10.0D)) AS `x`
+        FROM _layer0
+        """
+        return to_sql(self._fitted, table, dialect, exclude)
 
     def inverse_transform(self, frame: FrameT, columns: Mapping[str, str] | None = None) -> FrameT:
         """Undo the steps that have an inverse, for whichever outputs are in the frame.

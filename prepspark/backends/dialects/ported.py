@@ -1,0 +1,350 @@
+"""What DuckDB and PostgreSQL share: the port of a graph of expressions from Spark SQL.
+
+A node's Spark SQL goes through sqlglot where that keeps its values. The other nodes have a form in
+a table, or are first rewritten as simpler ones. Users' names and values never pass through sqlglot.
+"""
+
+from __future__ import annotations
+
+import math
+import re
+import sys
+import zlib
+from abc import abstractmethod
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
+from typing import Any, ClassVar
+
+import pyarrow as pa
+
+from prepspark.backends.dialects.base import Dialect, Unsupported
+from prepspark.backends.dialects.rewrites import WeightedSum, rewritten
+from prepspark.backends.sql import _FILTER_STOP, Layer
+from prepspark.errors import MARK_END, MARK_START
+from prepspark.expr import hashes, linear, literals, text, types
+from prepspark.expr.curves import Polynomial
+from prepspark.expr.lookup import Position, Required, Take
+from prepspark.expr.nodes import Column, Expr, Literal, walk
+from prepspark.expr.ops import Apply, Bucket, Cast, Indicator
+from prepspark.expr.types import BOOLEAN, CODE, DATE, DOUBLE, FLOAT, INSTANT, STRING
+
+# A template for the arguments and then the setting, or a function of the node and those.
+Form = str | Callable[..., str]
+
+_COMPARISONS = frozenset(
+    {"=", "!=", "<", "<=", ">", ">=", "less", "equal", "greatest", "least", "is_in", "like"}
+)
+# The operations whose Spark SQL keeps its values, unless a dialect has a form for one.
+BY_SQLGLOT = _COMPARISONS | {
+    *("both", "and", "or", "not", "is_null", "choose", "coalesce"),
+    *("add", "subtract", "multiply", "abs", "finite"),
+    *("length", "replace", "instant", "wall_clock", "date", "long"),
+}
+_PLACE = re.compile("\0(\\d+)\0")  # for an argument, since no text may hold a NUL
+_TYPE_NAMES = {
+    types.FLAG: "int2",
+    DOUBLE: "float8",
+    FLOAT: "float4",
+    STRING: "text",
+    INSTANT: "timestamptz",
+    types.WALL_CLOCK: "timestamp",
+    types.VOID: "text",
+}
+
+
+def double(value: float) -> str:
+    # In quotes, since DuckDB would read a bare number as a decimal and round it twice.
+    return f"'{float(value)!r}'::float8"
+
+
+INFINITY = double(math.inf)
+# What a byte adds to a CRC-32, and the value that the sum starts from and is inverted by.
+CRC_START = 2**32 - 1
+CRC_TABLE = [zlib.crc32(bytes([byte]), CRC_START) ^ CRC_START for byte in range(256)]
+SPACES = "".join(filter(str.isspace, map(chr, range(0x3001))))
+
+
+def _where(condition: str, value: str) -> str:
+    return f"CASE WHEN {condition} THEN {value} END"
+
+
+def _to_long(function: str) -> str:
+    return _where(f"abs({{0}}) < {double(2.0**63)}", f"{function}({{0}})::bigint")
+
+
+def checked_longs(wide: str) -> dict[str, Form]:
+    """Arithmetic on longs by way of a wider type, since an overflow would be an error."""
+    forms: dict[str, Form] = {"remainder_of_longs": f"({{0}}::{wide} % {{1}})::bigint"}
+    for name, symbol in (("add", "+"), ("subtract", "-"), ("multiply", "*")):
+        result = f"({{0}}::{wide} {symbol} {{1}})"
+        fits = f"{result} BETWEEN {-(2**63)} AND {2**63 - 1}"
+        forms[f"{name}_longs"] = _where(fits, f"{result}::bigint")
+    return forms
+
+
+def _substr(node: Apply, value: str, position: str, length: str) -> str:
+    start = (
+        f"CASE WHEN {position} < 0 THEN length({value}) + {position}::bigint"
+        f" ELSE greatest({position}::bigint - 1, 0) END"
+    )
+    first = f"least(greatest({start}, 0), length({value}))"
+    count = f"least(greatest({start} + {length} - {first}, 0), length({value}))"
+    present = f"{position} IS NOT NULL AND {length} IS NOT NULL"
+    return _where(present, f"substr({value}, {first}::int + 1, {count}::int)")
+
+
+_NOT_NAN = f"nullif({{0}}, {double(math.nan)})"
+_IN_UTC = "timezone('UTC', {0})"
+# A time that the clocks showed twice takes the earlier offset, which is that of the day before.
+_EARLIER = "(timezone({1}, {0} - INTERVAL '24 hours') + INTERVAL '24 hours')"
+_FIELDS = {name: name for name in ("year", "quarter", "month", "day", "hour", "minute")}
+_FIELDS |= {"dayofyear": "doy", "weekofyear": "week"}
+
+# Outside its domain a function is an error here, where Spark gives null or NaN.
+SHARED_FORMS: dict[str, Form] = {
+    "nan_to_null": _NOT_NAN,
+    "defined": _NOT_NAN,
+    "as_float": (
+        f"CASE WHEN abs({{0}}) >= {double(2.0**128 - 2.0**103)} THEN {{0}} * {INFINITY}"
+        f" WHEN abs({{0}}) <= {double(2.0**-150)} THEN {{0}} * 0 ELSE {{0}}::float4::float8 END"
+    ),
+    "negative": "-{0}",
+    "sign": "sign({0})::float8",
+    "sqrt": _where("{0} >= 0", "sqrt({0})"),
+    **{name: _where("{0} > 0", f"{name}({{0}})") for name in ("ln", "log10")},
+    **{name: _where(f"abs({{0}}) < {INFINITY}", f"{name}({{0}})") for name in ("sin", "cos")},
+    # Neither has log1p or expm1. In Kahan's forms the rounding of 1 + x cancels out.
+    "log1p": (
+        "CASE WHEN 1 + {0} = 1 THEN {0} WHEN 1 + {0} = {0} AND {0} > 0 THEN ln({0}) WHEN {0} > -1"
+        " THEN ln(1 + {0}) * ({0} / (1 + {0} - 1)) END"
+    ),
+    "expm1": (
+        "CASE WHEN {0} < -40 THEN -1"
+        f" WHEN {{0}} > {double(math.log(sys.float_info.max))} THEN NULL"
+        " WHEN abs({0}) > 1 THEN exp({0}) - 1 WHEN exp({0}) = 1 THEN {0}"
+        " ELSE (exp({0}) - 1) * ({0} / ln(exp({0}))) END"
+    ),
+    **{name: _to_long("trunc") for name in ("truncate", "long_of_double")},
+    **{name: _to_long(name) for name in ("floor", "ceil")},
+    "is_in": "{0} IN ({1})",
+    "like": "{0} LIKE {1} ESCAPE chr(92)",
+    "trim": "trim({0}, ' ')",
+    "single_spaced": f"trim(regexp_replace({{0}}, '[{SPACES}]+', ' ', 'g'), ' ')",
+    "substr": _substr,
+    "concat": "{0} || {1}",
+    "to_instant": (
+        f"CASE WHEN timezone({{1}}, {_EARLIER}) = {{0}} THEN {_EARLIER}"
+        " ELSE timezone({1}, {0}) END"
+    ),
+    "shifted": "timezone('UTC', timezone({1}, {0}))",
+    "without_zone": _IN_UTC,
+    "midnight": "{0}::timestamp",
+    "utc_date": f"{_IN_UTC}::date",
+    **{f"utc_{name}": f"extract({name} FROM {_IN_UTC})::int" for name in ("hour", "minute")},
+    **{name: f"extract({field} FROM {{0}})::int" for name, field in _FIELDS.items()},
+    "weekday": "extract(isodow FROM {0})::int - 1",
+    "dayofweek": "extract(dow FROM {0})::int + 1",
+    "datediff": "({0} - {1})::int",
+}
+
+
+class _Written(Expr):
+    """A node as text, with a place for each of its arguments."""
+
+    def __init__(self, dtype: pa.DataType, args: Sequence[Expr], template: str) -> None:
+        super().__init__(dtype, args, template)
+        self._template = template
+        self.repeats_args = any(count > 1 for count in Counter(_PLACE.findall(template)).values())
+
+    def sql(self, *args: str) -> str:
+        return _PLACE.sub(lambda place: args[int(place[1])], self._template)
+
+
+class Ported(Dialect):
+    # By operation. It also has "bits", "micros", "date_text" and "crc32".
+    forms: ClassVar[Mapping[str, Form]]
+    type_names: ClassVar[Mapping[pa.DataType, str]] = _TYPE_NAMES
+
+    @abstractmethod
+    def position(self, keys: list[str], value: str) -> str:
+        """The index of a string among `keys`, or null."""
+
+    @abstractmethod
+    def take(self, values: list[str | None], dtype: pa.DataType, index: str) -> str:
+        """One of `values`, which are given as text."""
+
+    @abstractmethod
+    def error(self, message: str) -> str:
+        """A condition that fails with a message, which is SQL."""
+
+    def string(self, value: str) -> str:
+        if "\0" in value:
+            raise Unsupported("a value holds the character NUL. Replace it before you fit.")
+        return "'{}'".format(value.replace("'", "''"))
+
+    def json(self, values: Any) -> str:
+        if any(isinstance(each, str) and "\0" in each for each in values):
+            return self.string("\0")
+        return self.string(literals.compact_json(values))
+
+    def identifier(self, name: str) -> str:
+        if not name or "\0" in name:
+            raise Unsupported(f"the name {name!r} is empty or holds a NUL. Rename it.", name)
+        return '"{}"'.format(name.replace('"', '""'))
+
+    def cast(self, value: str, dtype: pa.DataType) -> str:
+        return f"{value}::{self.type_names.get(dtype) or types.sql_name(dtype)}"
+
+    def failure(self, before: str, value: str, after: str) -> str:
+        start, end = self.string(f"{MARK_START}{before}'"), self.string(f"'{after}{MARK_END}")
+        return self.error(f"{start} || {value}::text || {end}")
+
+    def layer(self, carried: Sequence[str], layer: Layer, source: str) -> str:
+        # `render` wraps some temporaries in a call that only Spark has.
+        start, end = _FILTER_STOP.split("{}")
+        temporaries = {
+            name: sql[len(start) : -len(end)] if sql.startswith(start) else sql
+            for name, sql in layer.temporaries.items()
+        }
+        return super().layer(carried, Layer(temporaries=temporaries), source)
+
+    def constant(self, literal: Literal) -> str:
+        value = literal.value
+        return self.cast("NULL" if value is None else self.string(str(value)), literal.type)
+
+    def translated(self, roots: Sequence[Expr]) -> list[Expr]:
+        done: dict[Expr, Expr] = {}
+
+        def translate(root: Expr) -> Expr:
+            for node in walk([root], stop=done):
+                try:
+                    # Nothing reads a product once its elements are rewritten.
+                    if isinstance(node, (Column, linear.MatrixProduct)):
+                        done[node] = node
+                    elif (simpler := rewritten(node)) is not None:
+                        done[node] = translate(simpler)
+                    else:
+                        done[node] = self._written(node, done)
+                except Unsupported as error:
+                    raise Unsupported(str(error), node) from None
+            return done[root]
+
+        return [translate(root) for root in roots]
+
+    def _written(self, node: Expr, done: Mapping[Expr, Expr]) -> Expr:
+        variables = list(dict.fromkeys(arg for arg in node.args if not isinstance(arg, Literal)))
+        places = {arg: f"\0{at}\0" for at, arg in enumerate(variables)}
+        args = [self.constant(x) if isinstance(x, Literal) else places[x] for x in node.args]
+        return _Written(node.type, [done[x] for x in variables], f"({self.sql_of(node, *args)})")
+
+    def sql_of(self, node: Expr, *args: str) -> str:
+        match node:
+            case Literal():
+                return self.constant(node)
+            case Apply():
+                return self._applied(node, *args)
+            case Cast():
+                return self._converted(args[0], node.args[0].type, node.type)
+            case Indicator():
+                return self._converted(f"({args[0]} = {node.slot})", BOOLEAN, node.type)
+            case Position():
+                keys = literals.python_list(node.keys)
+                return self.position(keys, args[0]) if keys else self.cast("NULL", CODE)
+            case Take():
+                return self.take(literals.python_list(node.values.cast(STRING)), node.type, args[0])
+            case Required():
+                result, subject, applies = args
+                passes = f"{result} IS NOT NULL OR {subject} IS NULL OR {applies} IS NOT TRUE"
+                failure = self.failure(node.before, subject, node.after)
+                return f"CASE WHEN {passes} THEN {result} WHEN {failure} THEN {result} END"
+            case text.Text():
+                return self._text(args[0], node.args[0].type)
+            case text.GroupKey():
+                parts = [
+                    *(f"length({x})::text || ':' || {x}" for x in args[:-1]),
+                    f"':' || {args[-1]}",
+                ]
+                return " || ".join(f"coalesce({part}, '-')" for part in parts)
+            case hashes.QuickHash():
+                crc = self._form("crc32", node, args[0])
+                return f"({crc} * {hashes._MULTIPLIER} % {hashes._PRIME} % {node.buckets})::int"
+            case WeightedSum():
+                terms = [f"{x} * {double(w)}" for x, w in zip(args, node.weights, strict=True)]
+                return " + ".join(f"({' + '.join(terms[at])})" for at in linear._blocks(len(terms)))
+            case Bucket() | Polynomial():
+                return self._by_sqlglot(node, args)
+        return self._form(type(node).__name__, node, *args)
+
+    def _applied(self, node: Apply, *args: str) -> str:
+        if node.op in _COMPARISONS and node.args[0].type == STRING:
+            # Spark compares bytes, whatever the language of the column or the database.
+            args = tuple(f'({arg} COLLATE "C")' for arg in args)
+        if node.op in BY_SQLGLOT and node.op not in self.forms:
+            return self._by_sqlglot(node, args)
+        settings = (
+            node.setting if isinstance(node.setting, frozenset) else filter(None, [node.setting])
+        )
+        return self._form(node.op, node, *args, ", ".join(sorted(map(self.constant, settings))))
+
+    def _form(self, name: str, node: Expr | None, *args: str) -> str:
+        if name not in self.forms:
+            raise Unsupported(f"it has no form of the operation {name!r}.")
+        form = self.forms[name]
+        if isinstance(form, str):
+            return form.format(*args)
+        return form(node, *filter(None, args))
+
+    def _by_sqlglot(self, node: Expr, args: Sequence[str]) -> str:
+        template = _transpiled(node.sql(*(f"_a{at}" for at in range(len(args)))), self.name)
+        return template.format(*args)
+
+    def _converted(self, value: str, source: pa.DataType, dtype: pa.DataType) -> str:
+        if pa.types.is_decimal(source):  # its text rounds correctly, which DuckDB's cast may not
+            value = self.cast(value, STRING)
+        return self.cast(f"{value}::int" if source == BOOLEAN else value, dtype)
+
+    def _text(self, value: str, dtype: pa.DataType) -> str:
+        """The spelling of `expr.text`."""
+        if dtype == DOUBLE:
+            return self._float_text(value)
+        if pa.types.is_decimal(dtype):
+            whole = f"floor({value})"
+            fraction = self._float_text(self._converted(value, dtype, DOUBLE))
+            return f"CASE WHEN {value} = {whole} THEN {whole}::text ELSE {fraction} END"
+        if dtype == DATE:
+            return self._form("date_text", None, value)
+        return (
+            f"{self._form('micros', None, value) if pa.types.is_timestamp(dtype) else value}::text"
+        )
+
+    def _float_text(self, value: str) -> str:
+        bits, whole = self._form("bits", None, value), f"trunc({value})::bigint::text"
+        exponent, fraction = f"(({bits} >> 52) & 2047)", f"({bits} & {2**52 - 1})"
+        digits = f"rtrim(lpad(lower(to_hex({fraction})), 13, '0'), '0')"
+        size = (
+            f"CASE WHEN abs({value}) = {INFINITY} THEN 'Infinity' ELSE '0x' || least({exponent}, 1)"
+            f" || '.' || coalesce(nullif({digits}, ''), '0')"
+            f" || 'p' || greatest({exponent}, 1) - 1023 END"
+        )
+        units, smallest = double(text._UNITS), double(text._SMALLEST)
+        return (
+            f"CASE WHEN {value} <> 0 AND (abs({value}) < {smallest} OR abs({value}) >= {units})"
+            f" THEN CASE WHEN {value} < 0 THEN '-' ELSE '' END || {size}"
+            f" WHEN {value} = trunc({value}) THEN {whole}"
+            f" ELSE {whole} || '+' || trunc(({value} - trunc({value})) * {units})::bigint END"
+        )
+
+
+@lru_cache(maxsize=256)
+def _transpiled(spark_sql: str, dialect: str) -> str:
+    """Spark SQL of `_a0`, `_a1` and numbers, as a template in the dialect."""
+    from sqlglot import ErrorLevel, exp, parse_one
+
+    tree = parse_one(f"({spark_sql})", read="spark")
+    for cast in list(tree.find_all(exp.Cast)):
+        # sqlglot takes each for a TRY_CAST, though none can fail. A number goes as in `double`.
+        value = exp.Literal.string(cast.this.sql()) if cast.this.is_number else cast.this
+        cast.replace(exp.Cast(this=value, to=cast.to))
+    sql = tree.this.sql(dialect, copy=False, unsupported_level=ErrorLevel.RAISE)
+    return re.sub(r"\b_a(\d+)\b", r"{\1}", sql)
