@@ -29,6 +29,11 @@ class Bins:
 
     Every entry has `shares`. A number has `edges`, a category `values`, and a column whose values
     the model does not hold `buckets`. A date has none of them, since it never stays the same.
+
+    A fit with `by` adds `usual_psi`, which bins are `regular` (nearly every batch has rows in
+    them), and whether the column `is_filled` (nearly every batch has values). `usual_unknown` is
+    the share of unknown categories to expect. `encoded_as` is the step and the column whose values
+    are binned, where earlier steps changed the raw ones.
     """
 
     name: str
@@ -78,14 +83,22 @@ class Bins:
             return [*(f"({kind} {at + 1})" for at in range(count)), MISSING]
         if "values" in self.saved:
             return [*map(label_of, self.saved["values"].to_pylist()), OTHER, MISSING]
-        ends = [None, *self._ends(), None]
-        return [*(_range(low, high) for low, high in pairwise(ends)), MISSING]
+        ends, digits = [None, *self._ends(), None], self._digits()
+        return [*(_range(low, high, digits) for low, high in pairwise(ends)), MISSING]
 
     def beyond(self, edge: int, is_upwards: bool) -> str:
         """What the values on one side of an edge are, in words."""
         value, is_on_value = self._ends()[edge]
         sides = ("below", "at least") if is_on_value else ("at most", "above")
-        return f"{sides[is_upwards]} {number_label(value)}"
+        return f"{sides[is_upwards]} {number_label(value, self._digits())}"
+
+    def _digits(self) -> int:
+        """Enough to tell the edges apart, as those of a latitude need."""
+        values = {value for value, _ in self._ends()}
+        enough = (
+            x for x in range(4, 17) if len({number_label(v, x) for v in values}) == len(values)
+        )
+        return next(enough, 17)
 
     def _ends(self) -> list[tuple[float, bool]]:
         """The training value at each edge, and whether the bin after it holds that value."""
@@ -100,16 +113,17 @@ def _is_on_value(edges: np.ndarray) -> np.ndarray:
     return np.isin(np.nextafter(edges, np.inf), edges)
 
 
-def _range(low: tuple[float, bool] | None, high: tuple[float, bool] | None) -> str:
+def _range(low: tuple[float, bool] | None, high: tuple[float, bool] | None, digits: int) -> str:
     if low and low[1]:
-        return number_label(low[0])
-    parts = [f"above {number_label(low[0])}"] if low else []
-    parts += [f"{'below' if high[1] else 'up to'} {number_label(high[0])}"] if high else []
+        return number_label(low[0], digits)
+    parts = [f"above {number_label(low[0], digits)}"] if low else []
+    parts += [f"{'below' if high[1] else 'up to'} {number_label(high[0], digits)}"] if high else []
     return ", ".join(parts)
 
 
-def number_label(value: float) -> str:
-    return f"{value:,.0f}" if 1_000 <= abs(value) < 1e15 else f"{value + 0.0:.4g}"
+def number_label(value: float, digits: int = 4) -> str:
+    is_long = 10 ** (digits - 1) <= abs(value) < 1e15
+    return f"{value:,.0f}" if is_long else f"{value + 0.0:,.{digits}g}"
 
 
 def as_encoded(raw: Expr, encoded: Expr) -> Expr:

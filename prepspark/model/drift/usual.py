@@ -103,7 +103,8 @@ def _usual(
     )
     chance = [psi_by_chance(total / trained, size, trained) for size in grid]
     entry["usual_psi"] = _worst_ordinary(psi - np.interp(np.log(rows), np.log(grid), chance))
-    entry["regular"] = pa.array((counts > 0).mean(axis=0) >= _REGULAR_SHARE)
+    entry["regular"] = ((counts > 0).mean(axis=0) >= _REGULAR_SHARE).tolist()
+    entry["is_filled"] = bool((counts[:, -1] < rows).mean() >= _REGULAR_SHARE)
 
     entry["usual_unknown"] = 0.0
     for (batches, found), encoded in zip(unknown, encoders, strict=True):

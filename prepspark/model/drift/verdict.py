@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -92,7 +92,8 @@ class ColumnDrift:
 
     def _has_emptied(self) -> bool:
         """Whether all its values are gone. If most were missing anyway, the index barely moves."""
-        return bool(self.seen[-1] == 1 and self._is_due()[:-1].any())
+        is_due = self._is_due(1 - self.bins.shares[-1], self.bins.saved.get("is_filled", True))
+        return bool(self.seen[-1] == 1 and is_due)
 
     def _renamed(self) -> list[int]:
         """The categories that are gone, where about as many rows have an unknown one.
@@ -102,15 +103,13 @@ class ColumnDrift:
         if "values" not in self.bins.saved or self.is_private:
             return []
         excess = self.unknown.share - self.bins.saved.get("usual_unknown", 0.0)
-        is_gone = self._is_due() & (self.seen == 0) & (self.bins.shares <= 2 * excess)
+        is_due = self._is_due(self.bins.shares, np.array(self.bins.saved.get("regular", True)))
+        is_gone = is_due & (self.seen == 0) & (self.bins.shares <= 2 * excess)
         return np.flatnonzero(is_gone[:-2]).tolist()
 
-    def _is_due(self) -> np.ndarray:
-        """The bins that cannot be empty, by chance or on an ordinary day."""
-        is_due = (self.bins.shares * self.rows >= _SURE_ROWS) & (not self.is_loosened)
-        if "regular" in self.bins.saved:
-            is_due &= self.bins.saved["regular"].to_numpy(zero_copy_only=False)
-        return is_due
+    def _is_due(self, share: Any, is_regular: Any) -> Any:
+        """Whether rows with this training share cannot be absent, by chance or on a usual day."""
+        return (share * self.rows >= _SURE_ROWS) & is_regular & (not self.is_loosened)
 
     def _moves(self) -> Iterator[str]:
         expected, seen = self.bins.shares, self.seen

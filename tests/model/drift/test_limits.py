@@ -107,7 +107,7 @@ def test_as_many_new_categories_as_usual_are_no_drift(by, pools):
     assert "unknown category in 35% of the rows" in repr(model.drift(users(1, 0.35, 10_000)))
 
 
-SPARSE = {"x": [1.0, 2.0] * 20 + [None] * 1_960, "s": ["small"] * 40 + ["a", "b"] * 980}
+SPARSE = {"x": [*np.arange(40.0)] + [None] * 1_960, "s": ["small"] * 40 + ["a", "b"] * 980}
 
 
 def test_changes_too_small_for_the_limits_are_seen_until_a_limit_is_raised():
@@ -137,3 +137,13 @@ def test_the_limits_and_the_columns_can_be_set():
             model.drift(batch, **wrong)
     with pytest.raises(prep.PrepError, match="limits: expected a PSI for each column"):
         model.drift(batch, limits=0.5)
+
+
+def test_what_some_training_days_lack_may_be_absent():
+    day = np.repeat(np.arange(14), 2_000)
+    is_rare = (np.arange(len(day)) % 50 == 0) & (day % 7 < 5)
+    rows = {"x": np.where(is_rare, 1, np.nan), "s": np.where(is_rare, "weekday", "any"), "day": day}
+    steps, train = prep.Pipeline([prep.LabelEncoder()], keep="day"), pd.DataFrame(rows)
+    sunday = train[day == 6].assign(s=["new"] * 30 + ["any"] * 1_970)
+    assert sorted(steps.fit(train).drift(sunday).drifted) == ["s", "x"]
+    assert steps.fit(train, drift_by="day").drift(sunday).drifted == []

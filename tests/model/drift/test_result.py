@@ -78,3 +78,9 @@ def test_no_value_of_a_hashed_column_is_shown():
     assert sorted(drift.drifted) == ["name", "pay"]
     shown = repr(drift) + drift.to_html() + "".join(str(drift.details(x)) for x in train)
     assert not re.search("secret|7,?654,?32", shown)
+
+
+def test_ranges_have_the_digits_that_tell_them_apart():
+    train = pd.DataFrame({"latitude": 40.7 + np.arange(1, 101) / 10_000})
+    labels = prep.StandardScaler().fit(train).drift(train).details("latitude").index
+    assert list(labels[:2]) == ["up to 40.701", "above 40.701, up to 40.702"]
