@@ -17,6 +17,7 @@ from contextlib import ExitStack, contextmanager
 from typing import Any, NoReturn
 
 from prepspark import __version__
+from prepspark.backends.dialects import DIALECTS
 from prepspark.errors import DriftError, PrepError
 from prepspark.jobs.config.schema import NEEDS, parse_config
 from prepspark.jobs.config.secrets import Secrets, without_embedded_secrets
@@ -36,6 +37,7 @@ _COMMANDS = {
     "init": ("DATA", "print a starter config that suits the data"),
     "explain": ("MODEL", "print what a saved model learned, without starting Spark"),
     "diff": ("MODEL", "print what a later model does differently, without starting Spark"),
+    "sql": ("MODEL", "print a saved model as one SELECT, without starting Spark"),
 }
 
 
@@ -44,14 +46,16 @@ def main(argv: Sequence[str] | None = None) -> None:
     secrets = Secrets()
     with _logging_to_stderr(secrets):
         try:
-            result = _run(_arguments(argv), secrets)
+            arguments = _arguments(argv)
+            result = _run(arguments, secrets)
         except Exception as error:
             if (ours := mendable(error)) is None:
                 log.error("%s", traceback.format_exc())
                 raise SystemExit(1) from None
             log.error("Error: %s", ours)
             raise SystemExit(3 if isinstance(ours, DriftError) else 2) from None
-    print(without_embedded_secrets(result), flush=True)
+    # SQL is there to be run, so a category that looks like a password must stay as it is.
+    print(result if arguments.command == "sql" else without_embedded_secrets(result), flush=True)
 
 
 class _Parser(argparse.ArgumentParser):
@@ -71,6 +75,16 @@ def _arguments(argv: Sequence[str] | None) -> argparse.Namespace:
         command.add_argument("path", metavar=subject)
         if name == "diff":
             command.add_argument("later", metavar="LATER_MODEL")
+        if name == "sql":
+            command.add_argument("table", metavar="TABLE", help="a name, as in shop.orders")
+            command.add_argument("--dialect", choices=DIALECTS, default="spark")
+            command.add_argument(
+                "--exclude",
+                action="append",
+                default=[],
+                metavar="COLUMN",
+                help="a column that the table lacks, such as the target; can repeat",
+            )
         if subject == "MODEL":
             command.add_argument(
                 "--plugin",
@@ -107,6 +121,8 @@ def _run(arguments: argparse.Namespace, secrets: Secrets) -> str:
         return load(path).explain()
     if command == "diff":
         return explain_diff(load(path), load(arguments.later))
+    if command == "sql":
+        return load(path).to_sql(arguments.table, arguments.dialect, exclude=arguments.exclude)
     if command == "check":
         return _checked(path, arguments.set)
     started = time.perf_counter()

@@ -15,6 +15,7 @@ PYTEST = ["-m", "pytest", "-q", "--tb=short"]
 NOT_FOR_AN_OLD_CLUSTER = [
     "tests/docs",
     "tests/engines/test_polars.py",
+    "tests/model/sql/test_duckdb.py",
     "tests/storage/test_commit.py",
 ]
 
