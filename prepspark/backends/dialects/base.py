@@ -69,7 +69,7 @@ class Dialect(ABC):
         read = {column.name.lower() for column in columns_of(outputs.values())}
         self._require_distinct(name for name in columns if name.lower() in read)
 
-        reads = {column.name: self._read(column) for column in columns_of(computed.values())}
+        reads = {column.name: self.read(column) for column in columns_of(computed.values())}
         as_it_is = {name: self.column(column.name) for name, column in passed.items()}
         inputs = dict.fromkeys([*as_it_is.values(), *reads.values()])
         aliases = {sql: f"_c{at}" for at, sql in enumerate(inputs)}
@@ -87,7 +87,7 @@ class Dialect(ABC):
         last = self.result({name: results[name] for name in outputs}, f"_layer{len(selects) - 1}")
         return f"WITH {layers}\n{last}"
 
-    def _read(self, column: Column) -> str:
+    def read(self, column: Column) -> str:
         """A column in the type that the expressions were built for."""
         value = self.column(column.name)
         if pa.types.is_floating(column.type):

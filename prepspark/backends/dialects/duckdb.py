@@ -10,17 +10,21 @@ import pyarrow as pa
 from prepspark.backends.dialects.ported import (
     CRC_START,
     CRC_TABLE,
+    INFINITY,
     SHARED_FORMS,
     Form,
     Ported,
+    bytewise,
     checked_longs,
     double,
 )
 from prepspark.expr import types
+from prepspark.expr.nodes import Expr
 from prepspark.expr.operations import doubles
-from prepspark.expr.ops import Apply
+from prepspark.expr.ops import Apply, Bucket
 
 _MOST_SCANNED = 64  # keys that are searched one by one; more are joined
+_MOST_NESTED = 32  # edges that are written as a tree of CASE; more take too long to plan
 
 # DuckDB changes case a character at a time, and so knows no final sigma and makes no "SS".
 _CASED = r"\p{Lu}\p{Ll}\p{Lt}\xaa\xba\x{2160}-\x{217f}\x{24b6}-\x{24e9}"
@@ -100,7 +104,7 @@ class DuckDB(Ported):
         return f"error({message})"
 
     def position(self, keys: list[str], value: str) -> str:
-        value = f'({value} COLLATE "C")'
+        value = bytewise(value)
         listed = f"{self.json(keys)}::json::text[]"
         if len(keys) <= _MOST_SCANNED:
             return f"list_position({listed}, {value}) - 1"
@@ -109,3 +113,12 @@ class DuckDB(Ported):
 
     def take(self, values: list[str | None], dtype: pa.DataType, index: str) -> str:
         return f"({self.cast(self.json(values) + '::json::text[]', dtype)}[])[{index} + 1]"
+
+    def sql_of(self, node: Expr, *args: str) -> str:
+        if not isinstance(node, Bucket) or len(node.edges) <= _MOST_NESTED:
+            return super().sql_of(node, *args)
+        # A binary search as a loop. Past its end, a list gives null.
+        strides = [1 << bit for bit in reversed(range(len(node.edges).bit_length()))]
+        edge = f"('{node.edges}'::float8[])[_at + _stride]"
+        step = f"lambda _at, _stride: if({edge} <= {args[0]}, _at + _stride, _at)"
+        return f"if({args[0]} <= {INFINITY}, list_reduce({strides}, {step}, 0), NULL)"

@@ -65,6 +65,11 @@ CRC_TABLE = [zlib.crc32(bytes([byte]), CRC_START) ^ CRC_START for byte in range(
 SPACES = "".join(filter(str.isspace, map(chr, range(0x3001))))
 
 
+def bytewise(value: str) -> str:
+    """Spark compares bytes, whatever the language of a column or of the database."""
+    return f'({value} COLLATE "C")'
+
+
 def _where(condition: str, value: str) -> str:
     return f"CASE WHEN {condition} THEN {value} END"
 
@@ -200,6 +205,10 @@ class Ported(Dialect):
         start, end = self.string(f"{MARK_START}{before}'"), self.string(f"'{after}{MARK_END}")
         return self.error(f"{start} || {value}::text || {end}")
 
+    def read(self, column: Column) -> str:
+        value = super().read(column)
+        return bytewise(f"{value}::text") if column.type == STRING else value
+
     def layer(self, carried: Sequence[str], layer: Layer, source: str) -> str:
         # `render` wraps some temporaries in a call that only Spark has.
         start, end = _FILTER_STOP.split("{}")
@@ -278,8 +287,7 @@ class Ported(Dialect):
 
     def _applied(self, node: Apply, *args: str) -> str:
         if node.op in _COMPARISONS and node.args[0].type == STRING:
-            # Spark compares bytes, whatever the language of the column or the database.
-            args = tuple(f'({arg} COLLATE "C")' for arg in args)
+            args = tuple(map(bytewise, args))
         if node.op in BY_SQLGLOT and node.op not in self.forms:
             return self._by_sqlglot(node, args)
         settings = (

@@ -6,6 +6,7 @@ import json
 import math
 import random
 import sys
+from dataclasses import dataclass
 from decimal import Decimal
 
 import numpy as np
@@ -14,6 +15,8 @@ import pytest
 
 import prepspark as prep
 from prepspark.errors import unwrap
+from prepspark.expr import types
+from prepspark.extend import Step, lookup
 from tests.contract_cases import CITY, ROLES, TABLE
 from tests.expr.formulas.random_formulas import ZONES, random_formula, random_table
 from tests.steps.test_contract import CASES
@@ -99,6 +102,17 @@ def derived(formulas, table, zone="UTC"):
     }
     steps = [prep.Derive(named), prep.Select(list(named))]
     return prep.Pipeline(steps, ids="id", time_zone=zone).fit(table)
+
+
+@dataclass(frozen=True, repr=False)
+class _Rank(Step):
+    """No built-in step looks up a timestamp, but a user's may."""
+
+    accepts = types.ANYTHING
+
+    def outputs(self, field, values):
+        keys = pa.array([-1, 1_700_000_000_000_001], field.expr.type)
+        return [self.output(field, lookup(field.expr, keys, [1, 2]))]
 
 
 class EveryDialect:
@@ -191,6 +205,18 @@ class PortedDialect(EveryDialect):
         for is_exact, tolerance in ((True, 0), (False, 1e-14)):
             texts = [formula.text for formula in formulas if formula.is_exact == is_exact]
             database.check((derived(texts, table, ZONES[seed % len(ZONES)]), table, tolerance))
+
+    def test_text_of_any_collation_can_be_mixed(self, database):
+        table = numbered({"s": ["aAb", "B", None], "t": ["a", "b", "A"]})
+        formulas = ["s < t", "replace(s, t, '-')", "split_part(concat(lower(s), upper(s)), t, 1)"]
+        formulas += ["split_part(nullif(lower(s), 'x'), t, 2)", "lower(t) = t", "t LIKE 'a'"]
+        database.check((derived(formulas, table), table, 0))
+
+    def test_times_are_looked_up_whatever_the_sessions_zone(self, database):
+        micros = [-1, 0, 1_700_000_000_000_001, None]
+        kinds = {"instant": pa.timestamp("us", "UTC"), "clock": pa.timestamp("us")}
+        table = numbered({name: pa.array(micros, dtype) for name, dtype in kinds.items()})
+        database.check((_Rank(list(kinds)).fit(table), table, 0))
 
     def test_arithmetic_on_every_pair_of_extremes(self, database):
         values = [*EXTREMES, *(-x for x in EXTREMES if x)]

@@ -8,6 +8,7 @@ from tests.model.sql.suite import Database, EveryDialect, from_json
 from tests.tables import to_spark
 
 _JSON = "map('ignoreNullFields', 'false')"
+_PER_ACTION = 6  # the time to plan a union grows faster than its length
 _AS_WRITTEN = {"spark.sql.variable.substitute": "false"}
 # On a few rows, compiling takes far longer than running.
 _INTERPRETED = {
@@ -29,13 +30,15 @@ class Spark(Database):
         self.views.append(f"`{name}`")
 
     def rows(self, statements):
-        parts = (
+        parts = [
             f"SELECT {at}, to_json(struct(*), {_JSON}) FROM ({sql})"
             for at, sql in enumerate(statements)
-        )
+        ]
         results = [[] for _ in statements]
-        for at, row in self.session.sql(" UNION ALL ".join(parts)).collect():
-            results[at].append(from_json(row))
+        for start in range(0, len(parts), _PER_ACTION):
+            union = " UNION ALL ".join(parts[start : start + _PER_ACTION])
+            for at, row in self.session.sql(union).collect():
+                results[at].append(from_json(row))
         return results
 
 
