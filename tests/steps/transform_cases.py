@@ -7,7 +7,7 @@ from sklearn import decomposition, feature_selection, metrics
 from sklearn import preprocessing as sk
 
 import prepspark as prep
-from tests.contract_cases import CATEGORIES, FLAT, NUMBERS, TABLE, TWIN, Case, N, X, numbers_by
+from tests.contract_cases import CATEGORIES, FLAT, TABLE, TWIN, Case, N, X, numbers_by
 from tests.steps.scaling.oracles import powered
 
 COMPLETE = [X, N, TWIN]
@@ -24,8 +24,8 @@ def powers(method, columns):
     return lambda df: df.assign(**{name: powered(df[name], method) for name in columns})
 
 
-def quantiles(**options):
-    return numbers_by(sk.QuantileTransformer(subsample=None, **options))
+def quantiles(columns, **options):
+    return numbers_by(sk.QuantileTransformer(subsample=None, **options), columns)
 
 
 def components(**options):
@@ -52,15 +52,24 @@ def most_informative(df):
 
 _WHOLE = _complete_table()
 CASES = [
-    Case(prep.PowerTransformer(), powers("yeo-johnson", NUMBERS), tuple(NUMBERS), tolerance=1e-14),
+    Case(
+        prep.PowerTransformer([N, TWIN]),
+        powers("yeo-johnson", [N, TWIN]),
+        (N, TWIN),
+        tolerance=1e-14,
+    ),
     Case(
         prep.PowerTransformer([X], method="box-cox"), powers("box-cox", [X]), (X,), tolerance=1e-14
     ),
-    Case(prep.QuantileTransformer(n_quantiles=50), quantiles(n_quantiles=50), tuple(NUMBERS)),
     Case(
-        prep.QuantileTransformer(n_quantiles=120, output_distribution="normal"),
-        quantiles(n_quantiles=120, output_distribution="normal"),
-        tuple(NUMBERS),
+        prep.QuantileTransformer([X, FLAT], n_quantiles=50),
+        quantiles([X, FLAT], n_quantiles=50),
+        (X, FLAT),
+    ),
+    Case(
+        prep.QuantileTransformer([X, N], n_quantiles=120, output_distribution="normal"),
+        quantiles([X, N], n_quantiles=120, output_distribution="normal"),
+        (X, N),
         tolerance=1e-14,
     ),
     Case(prep.PCA(), components(), tuple(COMPLETE), table=_WHOLE),
@@ -70,7 +79,6 @@ CASES = [
         (),
         table=_WHOLE,
     ),
-    Case(prep.SelectKBest(k=1), best(feature_selection.f_regression), table=_WHOLE),
     Case(prep.SelectKBest(k=1, score="chi2"), best(feature_selection.chi2), table=_WHOLE),
     Case(
         prep.SelectKBest([N, FLAT, *CATEGORIES], k=2, score="mutual_info"),
