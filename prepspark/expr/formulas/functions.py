@@ -127,7 +127,10 @@ def _replace(value: Expr, old: Expr, new: Expr = _NOTHING) -> Expr:
 
 
 def _split_part(value: Expr, delimiter: Expr, position: Expr) -> Expr:
-    position = ops.nonzero(_position(position))
+    # Spark fails on the least int. The next one is as far past the first part.
+    position, least = _position(position), -(2**31)
+    position = ops.choose(ops.equal(position, least), Literal(least + 1, CODE), position)
+    position = ops.nonzero(values.folded(position))
     return Apply("split_part", STRING, string(value), string(delimiter), position)
 
 

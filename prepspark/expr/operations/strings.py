@@ -81,7 +81,7 @@ OPERATIONS = {
         "{0} + {1}",
     ),
     "replace": Op("replace({0}, {1}, {2})", by_python(_replace, STRING), _replace),
-    # It must not be given a position of zero.
+    # It must not be given a position of zero, or the least int.
     "split_part": Op("split_part({0}, {1}, {2})", by_python(_split_part, STRING), _split_part),
     "like": Op(
         "({0} LIKE {1})",

@@ -212,7 +212,7 @@ _RULES = {
         _Rule("split_part(<string>, ',', -2)"),
         _Rule(
             "split_part(<string>, <string>, <long>)",
-            "split_part({0}, {1}, nullif(try_cast({2} AS int), 0))",
+            "split_part({0}, {1}, nullif(try_cast({2} + int({2} = -2147483648) AS int), 0))",
             is_plain=False,
         ),
         *_choices("string"),

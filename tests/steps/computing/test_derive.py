@@ -164,6 +164,12 @@ def test_a_timestamp_may_arrive_with_or_without_a_zone(fitted_zone, spark):
         assert model.transform_row({"t": time})["f"] == "3false13"
 
 
+def test_split_part_takes_any_position(spark):
+    model = prep.Derive({"f": "split_part('a,b', ',', n)"}).fit(pa.table({"n": [1]}))
+    positions = [-1, 0, 3, -(2**31), 2**31]
+    assert everywhere(model, {"n": positions}, spark) == ["b", None, "", "", None]
+
+
 def test_a_filter_on_a_deep_formula_is_not_copied_for_each_level(spark, capsys):
     model = prep.Derive({"f": "1 / (1 + " * 12 + "id" + ")" * 12}).fit(pa.table({"id": [1]}))
     filtered = model.transform(spark.range(3)).where("f > 0")
