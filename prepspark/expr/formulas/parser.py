@@ -23,20 +23,10 @@ MOST_NESTED = 20
 
 # A call under a name that sqlglot does not know is left as it was written, and not rewritten.
 _CALL = "call:"
-_BEFORE_PARENTHESES = {
-    "and",
-    "between",
-    "case",
-    "cast",
-    "else",
-    "in",
-    "like",
-    "not",
-    "or",
-    "then",
-    "when",
-}
-_ARITHMETIC = {"add": "+", "sub": "-", "mul": "*", "div": "/", "mod": "%", "and": "and", "or": "or"}
+# Words that may stand before a parenthesis, and are no function.
+_KEYWORDS = {"and", "between", "case", "cast", "else", "in", "like", "not", "or", "then", "when"}
+# From here on, the keys are sqlglot's names for its nodes and types.
+_OPERATORS = {"add": "+", "sub": "-", "mul": "*", "div": "/", "mod": "%", "and": "and", "or": "or"}
 _COMPARISONS = {
     "eq": "=",
     "neq": "!=",
@@ -54,23 +44,12 @@ _TIMES = {
     "TIMESTAMPNTZ": "timestamp_ntz",
 }
 # Where a node keeps its parts. A node that has anything else, such as a subquery, is refused.
-_PARTS = {
-    "this",
-    "expression",
-    "expressions",
-    "low",
-    "high",
-    "ifs",
-    "default",
-    "to",
-    "negate",
-    "safe",
-    "typed",
-    "is_string",
-}
+_PARTS = {"this", "expression", "expressions", "low", "high", "ifs", "default", "to"}
+_FLAGS = {"negate", "safe", "typed", "is_string"}
 
 
 def parse(text: str) -> Tree:
+    """The checked tree of a formula, or a PrepError that says what it may not use."""
     if len(text) > MOST_CHARACTERS:
         raise too_large(f"{MOST_CHARACTERS:,} characters")
     _check_version()
@@ -101,7 +80,7 @@ def _statement(text: str) -> Any:
         name = text[token.start : token.end + 1].lower()
         is_call = following.token_type == TokenType.L_PAREN and name.isidentifier()
         is_type = name == "decimal" and tokens[at - 1].token_type == TokenType.ALIAS
-        if is_call and not is_type and name not in _BEFORE_PARENTHESES:
+        if is_call and not is_type and name not in _KEYWORDS:
             if name not in FUNCTIONS:
                 raise _refusal(f"the function {token.text}")
             token.token_type, token.text = TokenType.VAR, _CALL + name
@@ -150,12 +129,12 @@ def _tree(node: Any) -> Tree:
         raise PrepError(f"a column's name that has a dot goes in backticks: `{node.sql()}`.")
     if kind == "rawstring":
         return node.this
-    if all(name in _PARTS or not part for name, part in parts.items()):
+    if all(name in _PARTS or name in _FLAGS or not part for name, part in parts.items()):
         if kind in _TESTS:
             test = _test(node)
             return ["not", test] if parts.get("negate") else test
-        if kind in _ARITHMETIC:
-            return [_ARITHMETIC[kind], _tree(node.this), _tree(node.expression)]
+        if kind in _OPERATORS:
+            return [_OPERATORS[kind], _tree(node.this), _tree(node.expression)]
         if kind == "anonymous" and node.name.startswith(_CALL):
             return [node.name.removeprefix(_CALL), *map(_tree, node.expressions)]
         if kind in _SIMPLE:
