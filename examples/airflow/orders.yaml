@@ -10,4 +10,4 @@ model: models/latest
 output:
   path: prepared
   partition_by: [day]     # a rerun replaces its own day and no other
-drift: {max_psi: 0.25, max_unknown_share: 0.05}
+drift: {by: day}          # the fit learns how far an ordinary day strays

@@ -1,7 +1,7 @@
-"""Fit on the first of each month, and prepare each day with its month's model.
+"""Refit on the first of each month, and gate and prepare each day with its month's model.
 
 Every path and filter follows from the run's logical date, so a retry or a backfill gives what the
-first run would have. A day whose month has no model yet fails, and is retried.
+first run would have. A run that lacks the model that it needs fails, and is retried.
 """
 
 import os
@@ -13,10 +13,11 @@ from airflow.timetables.interval import CronDataIntervalTimetable
 
 HOME = os.environ.get("PREPSPARK_HOME", "/opt/prepspark")  # a checkout, after `make dist`
 DATA = os.environ.get("PREPSPARK_DATA", "hdfs:///data/shop")
+FIRST_MONTH = os.environ.get("PREPSPARK_FIRST_MONTH", "2026-01")
+RETRIES = int(os.environ.get("PREPSPARK_RETRIES", "3"))
 SCHEDULING = {
-    "start_date": datetime(2026, 1, 1),
-    "catchup": False,
-    "default_args": {"retries": 3, "retry_delay": timedelta(minutes=20)},
+    "start_date": datetime.fromisoformat(f"{FIRST_MONTH}-01"),
+    "default_args": {"retries": RETRIES, "retry_delay": timedelta(minutes=20)},
 }
 
 
@@ -35,15 +36,22 @@ def job(name, settings):
     )
 
 
-with DAG("orders_fit", schedule="@monthly", **SCHEDULING):
+# Each month's model extends the one before, so the months run in order and none is left out.
+with DAG("orders_fit", schedule="@monthly", catchup=True, max_active_runs=1, **SCHEDULING):
     before_this_month = "day < '{{ ds[:7] }}-01' AND day >= add_months('{{ ds[:7] }}-01', -3)"
-    job("fit", {"input.where": before_this_month, "output": "null"})
+    last_model = DATA + "/models/{{ macros.ds_add(ds[:7] ~ '-01', -1)[:7] }}"
+    extend = "{% if ds[:7] > '" + FIRST_MONTH + "' %}" + last_model + "{% else %}null{% endif %}"
+    job("fit", {"input.where": before_this_month, "extend": extend, "output": "null"})
 
 # With a plain "@daily", Airflow 3 would give the day that has just begun. This gives the one that
 # has ended.
 DAYS = CronDataIntervalTimetable("@daily", timezone="UTC")
 
-with DAG("orders_transform", schedule=DAYS, **SCHEDULING):
-    # A refit changes what the columns mean, so each month's model has an output of its own.
-    output = DATA + "/prepared/{{ ds[:7] }}"
-    job("transform", {"input.where": "day = '{{ ds }}'", "output.path": output})
+with DAG("orders_transform", schedule=DAYS, catchup=False, **SCHEDULING):
+    # A refit keeps each code and slot but moves the scales, so each model has an output of its own.
+    settings = {
+        "input.where": "day = '{{ ds }}'",
+        "output.path": DATA + "/prepared/{{ ds[:7] }}",
+        "drift.report": DATA + "/drift/{{ ds }}.html",
+    }
+    job("transform", settings)

@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import prepspark as prep
-from tests.conftest import DATA, ROOT
+from tests.conftest import DATA, QUIET_AND_QUICK, ROOT
 from tests.platforms.conftest import Environment
 from tests.processes import kill_tree, output_of, summary_of, wait_for
 from tests.tables import columns
@@ -134,13 +134,41 @@ def test_a_spark_fitted_model_serves_without_spark_or_java(spark, adult, wheel, 
     assert columns(pd.DataFrame(served)) == columns(model.transform(table.limit(50)))
 
 
-def test_the_airflow_dags(tmp_path):
+def write_orders(folder):
+    """A week of each of four months. Weekends sell more, and each month has a new country."""
+    rng = np.random.default_rng(0)
+    days = pd.date_range("2026-09-01", "2026-12-02")
+    days = days[days.day <= 7].repeat(200)
+    country = rng.choice(["kr", "us"], len(days))
+    country[::50] = days[::50].month.map({9: "de", 10: "at", 11: "be", 12: "ad"})
+    amount = rng.lognormal(3 + (days.weekday >= 5), 1)
+    amount[days == "2026-12-02"] *= 100  # in cents
+    orders = {"order_id": range(len(days)), "amount": amount, "country": country}
+    table = pa.table(orders | {"day": days.strftime("%Y-%m-%d")})
+    pq.write_to_dataset(table, folder, partition_cols=["day"])
+
+
+# One process for all the runs, since Airflow takes seconds to start.
+RUNS = """
+import json, sys
+from pathlib import Path
+from airflow.__main__ import main
+
+failed = []
+for run in json.loads(sys.argv[1]):
+    sys.argv[1:] = ["dags", "test", *run]
+    try:
+        main()
+    except SystemExit:
+        failed.append(run)
+Path("failed.json").write_text(json.dumps(failed))
+"""
+
+
+def test_the_airflow_dags_for_three_months(tmp_path):
     packages = ("apache-airflow>=3", "apache-airflow-providers-apache-spark")
     airflow = Environment(ROOT / ".venvs" / "airflow", packages=packages)
-    days = ["2026-11-30", "2026-12-01", "2026-12-02"]
-    orders = {"order_id": range(900), "amount": list(range(100)) * 9, "country": ["de", "kr"] * 450}
-    orders["day"] = np.repeat(days, 300)
-    pq.write_to_dataset(pa.table(orders), tmp_path / "orders", partition_cols=["day"])
+    write_orders(tmp_path / "orders")
     variables = os.environ | {
         "AIRFLOW_HOME": str(tmp_path / "airflow"),
         "AIRFLOW__CORE__DAGS_FOLDER": str(ROOT / "examples" / "airflow"),
@@ -148,15 +176,29 @@ def test_the_airflow_dags(tmp_path):
         "AIRFLOW_CONN_SPARK_PREP": '{"conn_type": "spark", "host": "local[2]"}',
         "PREPSPARK_HOME": str(ROOT),
         "PREPSPARK_DATA": str(tmp_path),
+        "PREPSPARK_FIRST_MONTH": "2026-10",
+        "PREPSPARK_RETRIES": "0",
+        "SPARK_SUBMIT_OPTS": QUIET_AND_QUICK["spark.driver.extraJavaOptions"],
         # Airflow's own pyspark has no spark-submit.
         "PATH": f"{os.path.dirname(sys.executable)}{os.pathsep}{os.environ['PATH']}",
     }
-    runs = [("orders_fit", days[1]), *(("orders_transform", days[at]) for at in (2, 1, 2))]
-    for arguments in [("db", "migrate"), *(("dags", "test", *run) for run in runs)]:
-        output_of(airflow.bin / "airflow", *arguments, cwd=tmp_path, env=variables)
-    assert prep.load(tmp_path / "models" / "2026-12").fitted.rows == 300
-    prepared = pd.read_parquet(tmp_path / "prepared" / "2026-12")
-    assert sorted(prepared["order_id"]) == list(range(300, 900))
+    months = ["2026-10", "2026-11", "2026-12"]
+    # A day in cents, a backfill of a Sunday and of a Saturday, and a rerun.
+    days = ["2026-12-01", "2026-12-02", "2026-11-01", "2026-10-03", "2026-12-01"]
+    runs = [("orders_fit", f"{month}-01") for month in months]
+    runs += [("orders_transform", day) for day in days]
+    output_of(airflow.bin / "airflow", "db", "migrate", cwd=tmp_path, env=variables)
+    output_of(airflow.python, "-c", RUNS, json.dumps(runs), cwd=tmp_path, env=variables)
+    failed = json.loads((tmp_path / "failed.json").read_text())
+    assert failed == [["orders_transform", "2026-12-02"]]
+    assert "<b>amount</b> is above" in (tmp_path / "drift" / "2026-12-02.html").read_text()
+
+    features = ["amount", *(f"country_{name}" for name in ("de", "kr", "us", "at", "be"))]
+    for at, (month, day) in enumerate(zip(months, (days[3], days[2], days[0]), strict=True)):
+        assert prep.load(tmp_path / "models" / month).feature_names == features[: 4 + at]
+        prepared = pd.read_parquet(tmp_path / "prepared" / month)
+        assert prepared["day"].astype(str).tolist() == [day] * 200
+    assert prep.load(tmp_path / "models" / "2026-12").fitted.rows == 21 * 200
 
     command = [airflow.bin / "airflow", "dags", "next-execution", "orders_transform"]
     logical_date = output_of(*command, cwd=tmp_path, env=variables).splitlines()[-1]
