@@ -38,7 +38,7 @@ class Database:
     """Runs statements on tables that it has loaded."""
 
     dialect: str
-    error: type[Exception]
+    error: type[Exception] | tuple[type[Exception], ...]
     _numbers = itertools.count()
 
     def load(self, table, name):

@@ -1,6 +1,7 @@
 """`to_sql` on Spark."""
 
 import pytest
+from py4j.protocol import Py4JJavaError
 from pyspark.errors import PySparkException
 
 from prepspark.jobs.session_settings import overridden
@@ -18,7 +19,7 @@ _INTERPRETED = {
 
 
 class Spark(Database):
-    dialect, error = "spark", PySparkException
+    dialect, error = "spark", (PySparkException, Py4JJavaError)  # the second on Spark 3.5
 
     def __init__(self, session):
         self.session, self.views = session, []
