@@ -44,7 +44,7 @@ class PrepTransformer(TransformerMixin, BaseEstimator):
     Attributes
     ----------
     model_ : Model
-        The fitted model, to save or to run on Spark.
+        The fitted model, to save or to run on Spark. It has no baseline for `drift`.
     n_features_in_ : int
         How many columns `X` had.
     feature_names_in_ : array of str
@@ -71,8 +71,11 @@ class PrepTransformer(TransformerMixin, BaseEstimator):
     def fit_transform(self, X: Any, y: Any = None) -> Any:
         """Fit, and prepare the same rows. Targets are encoded out of fold."""
         frame = self._fit(X, y)
-        self._require_only_features_change()
-        return self._features(frame, training=True)
+        features, fitted = self._features(frame, training=True), self.model_.fitted
+        names_target = any(fitted.target in each.learned.columns for each in fitted.steps)
+        if names_target or features.shape[0] < len(frame):
+            self._require_only_features_change()
+        return features
 
     def transform(self, X: Any) -> Any:
         """Prepare new rows. The result is a pandas DataFrame if some feature is not a number."""
@@ -162,7 +165,7 @@ class PrepTransformer(TransformerMixin, BaseEstimator):
             added[row] = pd.Series(np.arange(len(frame)))
             pipeline = dataclasses.replace(pipeline, ids=(row,))
         frame = _with_columns(frame, added)
-        self.model_ = pipeline.fit(frame)
+        self.model_ = pipeline.fit(frame, baseline=False)
         return frame
 
     def _frame(self, X: Any, reset: bool) -> pd.DataFrame | pa.Table:
