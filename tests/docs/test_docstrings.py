@@ -18,7 +18,13 @@ from prepspark import extend
 from prepspark.steps.fitted import FittedStep
 from tests.conftest import ROOT
 
-MODULES = ["prepspark", "prepspark.extend", "prepspark.mllib", "prepspark.sklearn"]
+MODULES = [
+    "prepspark",
+    "prepspark.extend",
+    "prepspark.mlflow",
+    "prepspark.mllib",
+    "prepspark.sklearn",
+]
 # Users get these from prepspark, and never construct one.
 RESULTS = (prep.Profile, extend.Ask, extend.Expr, extend.Field, extend.Table)
 

@@ -1,0 +1,1 @@
+import tests.mlflow_settings  # noqa: F401
