@@ -150,8 +150,9 @@ class _Contract:
         is_told = np.ones(len(self.batch), bool)
         for name in set(self.restored.column_names) & set(self.batch.column_names):
             is_told &= _is_missing(self.restored[name]) == _is_missing(self.batch[name])
-        again = self.model.transform(self.restored.filter(is_told))
-        self._same(again, self.prepared.filter(is_told), "is undone by its inverse", _ROUNDING)
+        told = np.flatnonzero(is_told)
+        again = self.model.transform(self.restored.take(told))
+        self._same(again, self.prepared.take(told), "is undone by its inverse", _ROUNDING)
 
     def check_spark(self, original: Any) -> None:
         from pyspark.sql.types import StructType

@@ -137,7 +137,7 @@ class Vocabulary(Step):
         kept = pooled = tally.values[:0]
         if earlier:
             tally = tally.take(np.flatnonzero(~_is_among(tally.values, earlier["categories"])))
-            is_absent = ~_is_among(earlier["rare"], tally.values)
+            is_absent = pa.array(~_is_among(earlier["rare"], tally.values))
             kept, pooled, values = _in_one_type(
                 field, earlier["categories"], earlier["rare"].filter(is_absent), tally.values
             )
