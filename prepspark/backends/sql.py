@@ -47,7 +47,7 @@ class Query:
     results: list[str]
 
 
-def render(roots: Sequence[Expr], names: Mapping[str, str]) -> Query:
+def render(roots: Sequence[Expr], names: Mapping[str, str], for_spark: bool = True) -> Query:
     """SQL for `roots`. `names` gives each input column's SQL. Temporaries' names start with _."""
     order = walk(roots)
     uses = Counter(roots)
@@ -78,7 +78,7 @@ def render(roots: Sequence[Expr], names: Mapping[str, str]) -> Query:
             sql[node] = name
         elif uses[node] > 1 and not _is_cheap(node):
             text = _sql_of(node, args)
-            if size[node] > max(_MOST_COPIED_NODES, 4 * len(order)):
+            if for_spark and size[node] > max(_MOST_COPIED_NODES, 4 * len(order)):
                 text, size[node] = _FILTER_STOP.format(text), 1
             layers[depth[node]].temporaries[name] = text
             sql[node] = name

@@ -15,7 +15,7 @@ from prepspark.expr.text import join_text, text
 from prepspark.expr.types import CODE, STRING
 
 # Their product with a CRC fits a bigint.
-_MULTIPLIER, _PRIME = 1_540_483_477, 2**32 + 15
+MULTIPLIER, PRIME = 1_540_483_477, 2**32 + 15
 
 
 class _Bucketed(Expr):
@@ -64,13 +64,13 @@ class QuickHash(_Bucketed):
     """
 
     def _bucket(self, value: str) -> int:
-        return zlib.crc32(value.encode()) * _MULTIPLIER % _PRIME % self.buckets
+        return zlib.crc32(value.encode()) * MULTIPLIER % PRIME % self.buckets
 
     def arrow(self, *args: Any) -> pa.Array:
         encoded = args[0].dictionary_encode()
         values = encoded.dictionary.cast(pa.large_binary()).to_numpy(zero_copy_only=False)
         checks = np.fromiter(map(zlib.crc32, values), np.int64, len(values))
-        return pa.array(checks * _MULTIPLIER % _PRIME % self.buckets, CODE).take(encoded.indices)
+        return pa.array(checks * MULTIPLIER % PRIME % self.buckets, CODE).take(encoded.indices)
 
     def sql(self, *args: str) -> str:
-        return f"CAST(crc32({args[0]}) * {_MULTIPLIER} % {_PRIME} % {self.buckets} AS int)"
+        return f"CAST(crc32({args[0]}) * {MULTIPLIER} % {PRIME} % {self.buckets} AS int)"

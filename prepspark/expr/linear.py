@@ -49,7 +49,7 @@ class MatrixProduct(Expr):
     def sql(self, *args: str) -> str:
         # A loop over the outputs keeps the plan's size to that of the inputs.
         terms = [f"{arg} * _w[{at}]" for at, arg in enumerate(args)]
-        total = " + ".join(f"({' + '.join(terms[block])})" for block in _blocks(len(terms)))
+        total = " + ".join(f"({' + '.join(terms[block])})" for block in blocks(len(terms)))
         products = f"transform({doubles_sql(self.weights.T)}, _w -> {total})"
         # Spark would move an argument that is written only once into the loop.
         return f"IF(exists(array({', '.join(args)}), _x -> _x IS NULL), NULL, {products})"
@@ -94,7 +94,7 @@ class Element(Expr):
         return f"{value} if {constant(math.isfinite)}({value}) else None"
 
 
-def _blocks(terms: int) -> list[slice]:
+def blocks(terms: int) -> list[slice]:
     return [slice(at, at + _TERMS_PER_BLOCK) for at in range(0, terms, _TERMS_PER_BLOCK)]
 
 
@@ -103,7 +103,7 @@ def _product(weights: np.ndarray, values: np.ndarray) -> np.ndarray:
     # With one output and one row, `einsum` takes a dot product, which adds in another order.
     is_dot = weights.shape[1] == values.shape[1] == 1
     multiply = _by_einsum if _einsum_adds_in_order() and not is_dot else _term_by_term
-    first, *others = _blocks(len(weights))
+    first, *others = blocks(len(weights))
     with np.errstate(all="ignore"):
         total = multiply(weights[first], values[first])
         for block in others:

@@ -20,24 +20,24 @@ from prepspark.expr.types import DOUBLE
 
 # The least tail that is told from none. It is scikit-learn's, and lies about 5.2 from the centre.
 LEAST_TAIL = 1e-7
-_LEAST_SHARE = LEAST_TAIL - sys.float_info.epsilon
+LEAST_SHARE = LEAST_TAIL - sys.float_info.epsilon
 _FARTHEST = 6.0
 
 # The two ratios of polynomials that Wichura's algorithm AS 241 has for tails down to 1e-11.
 # fmt: off
-_CENTRE_ABOVE = (
+CENTRE_ABOVE = (
     2509.0809287301227, 33430.57558358813, 67265.7709270087, 45921.95393154987,
     13731.69376550946, 1971.5909503065513, 133.14166789178438, 3.3871328727963665,
 )
-_CENTRE_BELOW = (
+CENTRE_BELOW = (
     5226.495278852854, 28729.085735721943, 39307.89580009271, 21213.794301586597,
     5394.196021424751, 687.1870074920579, 42.31333070160091, 1.0,
 )
-_TAIL_ABOVE = (
+TAIL_ABOVE = (
     0.0007745450142783414, 0.022723844989269184, 0.2417807251774506, 1.2704582524523684,
     3.6478483247632045, 5.769497221460691, 4.630337846156546, 1.4234371107496835,
 )
-_TAIL_BELOW = (
+TAIL_BELOW = (
     1.0507500716444169e-09, 0.0005475938084995345, 0.015198666563616457, 0.14810397642748008,
     0.6897673349851, 1.6763848301838038, 2.053191626637759, 1.0,
 )
@@ -58,27 +58,27 @@ class NormalQuantile(Expr):
             top, bottom = (horner_sql("_r", each) for each in (above, below))
             return f"transform(array({value}), _r -> {top} * {factor} / {bottom})[0]"
 
-        [share], least = args, _LEAST_SHARE
+        [share], least = args, LEAST_SHARE
         offset = f"({share} - 0.5D)"
         tail = f"IF({offset} < 0, greatest({share}, {least}D), 1 - least({share}, {1 - least}D))"
-        near = ratio(f"0.180625D - {offset} * {offset}", _CENTRE_ABOVE, offset, _CENTRE_BELOW)
-        far = ratio(f"sqrt(-ln({tail})) - 1.6D", _TAIL_ABOVE, f"sign{offset}", _TAIL_BELOW)
+        near = ratio(f"0.180625D - {offset} * {offset}", CENTRE_ABOVE, offset, CENTRE_BELOW)
+        far = ratio(f"sqrt(-ln({tail})) - 1.6D", TAIL_ABOVE, f"sign{offset}", TAIL_BELOW)
         return f"IF(abs{offset} <= 0.425D, {near}, {far})"
 
     def arrow(self, *args: Any) -> pa.Array:
-        shares = args[0].to_numpy(zero_copy_only=False).clip(_LEAST_SHARE, 1 - _LEAST_SHARE)
+        shares = args[0].to_numpy(zero_copy_only=False).clip(LEAST_SHARE, 1 - LEAST_SHARE)
         offsets = shares - 0.5
         rows = np.flatnonzero(np.abs(offsets) > 0.425)
         near = np.maximum(0.180625 - offsets * offsets, 0)
         far = np.sqrt(-np.log(np.minimum(shares[rows], 1 - shares[rows]))) - 1.6
-        results = np.polyval(_CENTRE_ABOVE, near) * offsets / np.polyval(_CENTRE_BELOW, near)
-        sizes = np.polyval(_TAIL_ABOVE, far) / np.polyval(_TAIL_BELOW, far)
+        results = np.polyval(CENTRE_ABOVE, near) * offsets / np.polyval(CENTRE_BELOW, near)
+        sizes = np.polyval(TAIL_ABOVE, far) / np.polyval(TAIL_BELOW, far)
         results[rows] = np.copysign(sizes, offsets[rows])
         return pa.array(results, from_pandas=True)
 
     def python(self, constant: Constant, *args: str) -> str:
         # The standard library has the same algorithm.
-        share = f"min(max({args[0]}, {constant(_LEAST_SHARE)}), {constant(1 - _LEAST_SHARE)})"
+        share = f"min(max({args[0]}, {constant(LEAST_SHARE)}), {constant(1 - LEAST_SHARE)})"
         return f"{constant(NormalDist().inv_cdf)}({share})"
 
 

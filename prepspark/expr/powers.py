@@ -50,10 +50,10 @@ class Branch(NamedTuple):
 
 def two_branches(value: Expr, below: Branch, joint: float, above: Branch) -> Expr:
     """The curve's value; missing where that overflows or is no real number."""
-    return ops.Apply("finite", DOUBLE, _TwoBranches(value, below, joint, above), nullable=True)
+    return ops.Apply("finite", DOUBLE, TwoBranches(value, below, joint, above), nullable=True)
 
 
-class _TwoBranches(Expr):
+class TwoBranches(Expr):
     """One node, so that a row pays for one branch, and Spark plans two layers and not ten."""
 
     repeats_args = True

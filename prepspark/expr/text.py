@@ -23,8 +23,8 @@ from prepspark.expr.nodes import Constant, Expr
 from prepspark.expr.operations.base import map_distinct
 from prepspark.expr.types import DOUBLE, LONG, STRING
 
-_UNITS = 2.0**62
-_SMALLEST = 2.0**-10
+UNITS = 2.0**62
+SMALLEST = 2.0**-10
 _EPOCH = datetime.datetime(1970, 1, 1)
 
 
@@ -40,9 +40,9 @@ def text_of(value: Any) -> str:
         return str(int(value)) if value == int(value) else text_of(float(value))
     if not isinstance(value, float):
         return str(value)
-    if value == 0 or _SMALLEST <= abs(value) < _UNITS:
+    if value == 0 or SMALLEST <= abs(value) < UNITS:
         whole = int(value)
-        return str(whole) if value == whole else f"{whole}+{int((value - whole) * _UNITS)}"
+        return str(whole) if value == whole else f"{whole}+{int((value - whole) * UNITS)}"
     # As Java's %a writes it.
     return re.sub(r"(\.\w+?)0*p\+?", r"\1p", value.hex()).replace("inf", "Infinity")
 
@@ -52,7 +52,7 @@ def number_of(text: str) -> float:
     if "x" in text or "Infinity" in text:
         return float.fromhex(text)
     whole, _, units = text.partition("+")
-    return int(whole) + int(units or 0) / _UNITS
+    return int(whole) + int(units or 0) / UNITS
 
 
 def text_array(values: pa.Array) -> pa.Array:
@@ -65,11 +65,11 @@ def text_array(values: pa.Array) -> pa.Array:
 
 def _float_text(values: np.ndarray) -> pa.Array:
     size = np.abs(values)
-    usual = (values == 0) | ((size >= _SMALLEST) & (size < _UNITS))
+    usual = (values == 0) | ((size >= SMALLEST) & (size < UNITS))
     fraction, whole = np.modf(np.where(usual, values, 0))
     text = pa.array(whole.astype(np.int64), mask=~usual).cast(STRING)
     if fraction.any():
-        units = pa.array((fraction * _UNITS).astype(np.int64), mask=fraction == 0).cast(STRING)
+        units = pa.array((fraction * UNITS).astype(np.int64), mask=fraction == 0).cast(STRING)
         text = pc.coalesce(join_text(text, "+", units), text)
     if (rare := ~usual & ~np.isnan(values)).any():
         text = pc.coalesce(text, map_distinct(text_of, pa.array(values, mask=~rare), STRING))
@@ -87,7 +87,7 @@ def label_of(value: Any) -> str:
     """A value as people write it, for column names and messages."""
     if isinstance(value, Decimal) and value != int(value):
         return format(value, "f").rstrip("0")
-    if not isinstance(value, float) or (value.is_integer() and abs(value) < _UNITS):
+    if not isinstance(value, float) or (value.is_integer() and abs(value) < UNITS):
         return text_of(value)
     # A float column's 0.1 arrives as the double 0.10000000149011612.
     is_single = len(repr(value)) > 12 and abs(value) < 1e38 and float(np.float32(value)) == value
@@ -129,9 +129,9 @@ class Text(Expr):
 
 def _float_sql(value: str) -> str:
     whole = f"CAST({value} AS bigint)"
-    units = f"CAST(({value} - {whole}) * {_UNITS!r}D AS bigint)"
+    units = f"CAST(({value} - {whole}) * {UNITS!r}D AS bigint)"
     return (
-        f"CASE WHEN {value} != 0 AND (abs({value}) < {_SMALLEST!r}D OR abs({value}) >= {_UNITS!r}D)"
+        f"CASE WHEN {value} != 0 AND (abs({value}) < {SMALLEST!r}D OR abs({value}) >= {UNITS!r}D)"
         f" THEN format_string('%a', {value})"
         f" WHEN {value} = {whole} THEN CAST({whole} AS string)"
         f" ELSE concat({whole}, '+', {units}) END"

@@ -33,7 +33,7 @@ print(sys.modules["prepspark.engines.spark.tasks"].__file__)
 @pytest.mark.parametrize("edit", ["", "\nreduce = None\n"], ids=["the same", "another"])
 def test_an_installed_prepspark_is_used_only_if_it_is_the_drivers(tmp_path, before, edit):
     shutil.copytree(ROOT / "prepspark", tmp_path / "prepspark")
-    with open(tmp_path / "prepspark" / "engines" / "spark_tasks.py", "a") as file:
+    with open(tmp_path / "prepspark" / "engines" / "spark" / "tasks.py", "a") as file:
         file.write(edit)
     used = subprocess.check_output(
         [sys.executable, "-c", WORKER.format(before=before)],

@@ -6,6 +6,8 @@ import subprocess
 import sys
 
 import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
 
 import prepspark as prep
 from tests.conftest import ROOT
@@ -35,6 +37,18 @@ def test_a_model_of_format_1_still_opens():
     assert model.fitted.baseline
     assert_close(columns(model.transform(pa.table(known["input"]), True)), known["training"], 1e-15)
     assert_close(columns(model.transform(pa.table(known["input"]))), known["output"], 1e-15)
+
+
+@pytest.mark.parametrize("name", ["every_step", "from_sklearn"])
+def test_a_model_of_format_2_still_opens(name):
+    """Never write these files again either."""
+    folder = FIXTURES / "version_0_2"
+    model, known = prep.load(folder / name), json.loads((folder / f"{name}.json").read_text())
+    table = pq.read_table(folder / "input.parquet", columns=list(model.fitted.schema))
+    assert model.fingerprint == known["fingerprint"]
+    assert not model.drift(table).drifted
+    assert_close(columns(model.transform(table, True)), known["training"], 1e-13)
+    assert_close(columns(model.transform(table)), known["output"], 1e-13)
 
 
 def test_a_model_can_be_pickled():

@@ -74,7 +74,7 @@ class Dialect(ABC):
         inputs = dict.fromkeys([*as_it_is.values(), *reads.values()])
         aliases = {sql: f"_c{at}" for at, sql in enumerate(inputs)}
         names = {name: aliases[sql] for name, sql in reads.items()}
-        query = render(self.translated(list(computed.values())), names)
+        query = render(self.translated(list(computed.values())), names, self.name == "spark")
         results = dict(zip(computed, query.results, strict=True))
         results |= {name: aliases[sql] for name, sql in as_it_is.items()}
 

@@ -65,8 +65,8 @@ def _round_half_up(node: Apply, value: str, setting: str) -> str:
     is_up = f"({size} >= (floor({scaled}) + 0.5) {unscale} {unit})::int"
     decimal = f"{value}::text::decimal(38, {max(digits + 4, 0)})"
     return (
-        f"CASE WHEN {scaled} >= {double(doubles._NO_MORE_DIGITS)} THEN {value}"
-        f" WHEN {scaled} >= {double(doubles._EXACT_TIES)}"
+        f"CASE WHEN {scaled} >= {double(doubles.NO_MORE_DIGITS)} THEN {value}"
+        f" WHEN {scaled} >= {double(doubles.EXACT_TIES)}"
         f" THEN round({decimal}, {digits})::text::float8"
         f" ELSE sign({value}) * (floor({scaled}) + {is_up}) {unscale} {unit} + 0 END"
     )

@@ -20,7 +20,6 @@ import pyarrow as pa
 
 from prepspark.backends.dialects.base import Dialect, Unsupported
 from prepspark.backends.dialects.rewrites import WeightedSum, rewritten
-from prepspark.backends.sql import _FILTER_STOP, Layer
 from prepspark.errors import MARK_END, MARK_START
 from prepspark.expr import hashes, linear, literals, text, types
 from prepspark.expr.curves import Polynomial
@@ -209,15 +208,6 @@ class Ported(Dialect):
         value = super().read(column)
         return bytewise(f"{value}::text") if column.type == STRING else value
 
-    def layer(self, carried: Sequence[str], layer: Layer, source: str) -> str:
-        # `render` wraps some temporaries in a call that only Spark has.
-        start, end = _FILTER_STOP.split("{}")
-        temporaries = {
-            name: sql[len(start) : -len(end)] if sql.startswith(start) else sql
-            for name, sql in layer.temporaries.items()
-        }
-        return super().layer(carried, Layer(temporaries=temporaries), source)
-
     def constant(self, literal: Literal) -> str:
         value = literal.value
         return self.cast("NULL" if value is None else self.string(str(value)), literal.type)
@@ -277,10 +267,10 @@ class Ported(Dialect):
                 return " || ".join(f"coalesce({part}, '-')" for part in parts)
             case hashes.QuickHash():
                 crc = self._form("crc32", node, args[0])
-                return f"({crc} * {hashes._MULTIPLIER} % {hashes._PRIME} % {node.buckets})::int"
+                return f"({crc} * {hashes.MULTIPLIER} % {hashes.PRIME} % {node.buckets})::int"
             case WeightedSum():
                 terms = [f"{x} * {double(w)}" for x, w in zip(args, node.weights, strict=True)]
-                return " + ".join(f"({' + '.join(terms[at])})" for at in linear._blocks(len(terms)))
+                return " + ".join(f"({' + '.join(terms[at])})" for at in linear.blocks(len(terms)))
             case Bucket() | Polynomial():
                 return self._by_sqlglot(node, args)
         return self._form(type(node).__name__, node, *args)
@@ -335,7 +325,7 @@ class Ported(Dialect):
             f" || '.' || coalesce(nullif({digits}, ''), '0')"
             f" || 'p' || greatest({exponent}, 1) - 1023 END"
         )
-        units, smallest = double(text._UNITS), double(text._SMALLEST)
+        units, smallest = double(text.UNITS), double(text.SMALLEST)
         return (
             f"CASE WHEN {value} <> 0 AND (abs({value}) < {smallest} OR abs({value}) >= {units})"
             f" THEN CASE WHEN {value} < 0 THEN '-' ELSE '' END || {size}"

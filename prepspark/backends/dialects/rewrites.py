@@ -29,7 +29,7 @@ def rewritten(node: Expr) -> Expr | None:
             return _interpolated(node.args[0], *node.points)
         case normal.NormalQuantile():
             return _normal_quantile(node.args[0])
-        case powers._TwoBranches(args=[value]):
+        case powers.TwoBranches(args=[value]):
             below, above = _branch(value, node.below), _branch(value, node.above)
             return ops.choose(ops.less(value, node.joint), below, above)
     return None
@@ -54,16 +54,16 @@ def _branch(value: Expr, branch: powers.Branch) -> Expr:
 
 
 def _normal_quantile(share: Expr) -> Expr:
-    share = ops.clip(share, normal._LEAST_SHARE, 1 - normal._LEAST_SHARE)
+    share = ops.clip(share, normal.LEAST_SHARE, 1 - normal.LEAST_SHARE)
     offset = ops.subtract(share, 0.5)
     near = ops.subtract(0.180625, ops.square(offset))
     far = ops.subtract(
         ops.sqrt(ops.absolute(ops.ln(ops.least(share, ops.subtract(1, share))))), 1.6
     )
-    centre = ops.multiply(Polynomial(near, normal._CENTRE_ABOVE), offset)
-    tail = ops.multiply(Polynomial(far, normal._TAIL_ABOVE), ops.Apply("sign", DOUBLE, offset))
+    centre = ops.multiply(Polynomial(near, normal.CENTRE_ABOVE), offset)
+    tail = ops.multiply(Polynomial(far, normal.TAIL_ABOVE), ops.Apply("sign", DOUBLE, offset))
     return ops.choose(
         ops.less(0.425, ops.absolute(offset)),
-        ops.divide(tail, Polynomial(far, normal._TAIL_BELOW)),
-        ops.divide(centre, Polynomial(near, normal._CENTRE_BELOW)),
+        ops.divide(tail, Polynomial(far, normal.TAIL_BELOW)),
+        ops.divide(centre, Polynomial(near, normal.CENTRE_BELOW)),
     )

@@ -1,4 +1,4 @@
-"""Spark SQL text as a tree. Only this module imports sqlglot, and only when it is called."""
+"""Spark SQL text as a tree. sqlglot is imported only when there is text to parse."""
 
 from __future__ import annotations
 

@@ -24,7 +24,7 @@ PYTHON_GLOBALS = {"c_float": c_float, "math": math}
 
 _LARGEST_EXPONENT = 709.782712893384  # past this, exp overflows
 # A double tells apart all decimals of 15 digits, and is never written with more than 17.
-_EXACT_TIES, _NO_MORE_DIGITS = 1e14, 1e17
+EXACT_TIES, NO_MORE_DIGITS = 1e14, 1e17
 
 
 def _nan_to_null(values: pa.Array) -> pa.Array:
@@ -69,9 +69,9 @@ def _round_half_up(value: float, digits: int) -> float:
     """As Spark does, round the decimal that the double is written as: 2.675 gives 2.68."""
     size, unit = abs(value), 10.0 ** abs(digits)
     scaled = size * unit if digits >= 0 else size / unit
-    if scaled >= _NO_MORE_DIGITS:
+    if scaled >= NO_MORE_DIGITS:
         return value
-    if scaled >= _EXACT_TIES:
+    if scaled >= EXACT_TIES:
         return float(Decimal(repr(value)).quantize(Decimal(1).scaleb(-digits), ROUND_HALF_UP))
     below = scaled // 1
     if digits >= 0:
@@ -89,7 +89,7 @@ def _round_all_half_up(array: pa.Array, digits: int) -> pa.Array:
         below = np.floor(scale(size, unit))
         size = unscale(below + (size >= unscale(below + 0.5, unit)), unit)
     results = np.copysign(size, values) + 0.0
-    if (large := below >= _EXACT_TIES).any():
+    if (large := below >= EXACT_TIES).any():
         results[large] = [_round_half_up(value, digits) for value in values[large].tolist()]
     return pa.array(results, from_pandas=True)
 
