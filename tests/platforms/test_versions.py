@@ -16,7 +16,9 @@ NOT_FOR_AN_OLD_CLUSTER = [
     "tests/docs",
     "tests/engines/test_polars.py",
     "tests/model/sql/test_duckdb.py",
+    "tests/platforms/test_mlflow_server.py",
     "tests/storage/test_commit.py",
+    "tests/test_mlflow.py",
 ]
 
 
