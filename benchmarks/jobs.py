@@ -7,10 +7,9 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-import polars as pl
 import pyarrow.parquet as pq
 
-from benchmarks import by_hand, peers, tables
+from benchmarks import peers, tables
 from benchmarks.pipelines import HEADER, versus
 from benchmarks.session import through_spark
 from benchmarks.timing import drain, faster_of_cached_and_not, race, table
@@ -20,6 +19,7 @@ from prepspark.jobs.config.settings import Input, Output
 
 SHAPES = {
     "events": (tables.events, 2_400_000, tables.EVENTS_COLUMNS),
+    "sensors": (tables.sensors, 640_000, tables.SENSORS_COLUMNS),
 }
 DAYS = "day BETWEEN '2027-01-01' AND '2027-01-31'"
 _SPLIT = Split(test_size=0.25)
@@ -169,6 +169,10 @@ def s3(spark, shape="events"):
 
 def one_machine(spark, shape):
     """Polars and DuckDB by hand, from files and in memory. No side has the two filters."""
+    import polars as pl  # the other sections also run where these two are not installed
+
+    from benchmarks import by_hand
+
     jobs = _Jobs(spark, shape)
     jobs.steps = jobs.steps[:-2]
     polars, duck = by_hand.Polars(*jobs.columns), by_hand.DuckDB(*jobs.columns)

@@ -1,5 +1,6 @@
 """The benchmark's tables, generated from a seed and kept as Parquet between runs."""
 
+import uuid
 from pathlib import Path
 
 import numpy as np
@@ -31,6 +32,7 @@ ADULT_COLUMNS = [
 CLICKS_SIZES = [3, 3, 4, 5, 8, 10, 12, 18, 24, 35, 50, 100, 300, 600, 1_500, 3_000]
 CLICKS_SIZES += [5_000, 15_000, 60_000, 160_000]
 EVENTS_SIZES = [2, 3, 5, 7, 12, 16, 24, 31, 46, 90, 400, 2_500, 9_000, 30_000, 120_000]
+SENSORS_SIZES = [4, 9, 20, 700, 25_000]
 ORDERS_SIZES = [2, 6, 7, 30, 45, 900, 40_000]
 
 
@@ -42,6 +44,7 @@ def _columns(numbers, sizes):
 
 
 CLICKS_COLUMNS, ORDERS_COLUMNS = _columns(20, CLICKS_SIZES), _columns(45, ORDERS_SIZES)
+SENSORS_COLUMNS = _columns(40, SENSORS_SIZES)
 EVENTS_COLUMNS = _columns(16, EVENTS_SIZES)
 
 
@@ -89,6 +92,24 @@ def events(rng, rows):
         ][at % 4]
         columns[f"n{at}"] = pa.array(values, mask=rng.random(rows) < 0.08 * (at % 3 == 0))
     return columns | {f"s{at}": skewed(rng, size, rows) for at, size in enumerate(EVENTS_SIZES)}
+
+
+def sensors(rng, rows):
+    """A shape not used for tuning: 40 floats, small integers and drifting or mostly zero readings,
+    and 5 strings of 36 characters whose values are equally common."""
+    columns = {}
+    for at in range(40):
+        values = [
+            rng.gamma(2, 10, rows).astype(np.float32),
+            rng.integers(-500, 500, rows, np.int16),
+            np.sin(np.arange(rows) / (50 + 37 * at)) + rng.normal(0, 0.3, rows),
+            rng.exponential(5, rows) * (rng.random(rows) < 0.2),
+        ][at % 4]
+        columns[f"n{at}"] = pa.array(values, mask=rng.random(rows) < 0.02 * (at % 2))
+    for at, size in enumerate(SENSORS_SIZES):
+        names = pa.array([str(uuid.uuid5(uuid.NAMESPACE_OID, str(n))) for n in range(size)])
+        columns[f"s{at}"] = names.take(rng.integers(0, size, rows))
+    return columns
 
 
 def numbers(rng, rows, width, missing=0.0):
