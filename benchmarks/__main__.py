@@ -16,6 +16,7 @@ SECTIONS = {
         for work in (jobs.daily, jobs.split, jobs.one_machine)
     },
     "csv": jobs.csv,
+    "ten-times": jobs.ten_times,
     "clicks": pipelines.clicks,
     "orders": pipelines.orders,
     "wide": pipelines.wide,

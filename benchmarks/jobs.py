@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -205,6 +206,28 @@ def one_machine(spark, shape):
     table(f"{jobs.title}, on one machine", ["work", "prepspark", "Polars", "DuckDB"], rows)
     sizes = {name: _megabytes(folder) for name, folder in folders.items()}
     print(f"\nThe features agree. Megabytes written: {sizes}.")
+
+
+def ten_times(spark, shape="events"):
+    """Time and the largest worker's memory, once each, with ten links to each of the files."""
+    jobs = _Jobs(spark, shape)
+    works = {
+        "Fit job": jobs.fit,
+        "Transform job, to columns": jobs.transform,
+        "Transform job, to a vector": partial(jobs.transform, "features"),
+    }
+    usual, source, jobs.path = race(works, repeats=1), Path(jobs.path), f"{jobs.path}-ten-times"
+    for file, copy in product(source.glob("*/*.parquet"), range(10)):
+        link = Path(jobs.path, file.parent.name, f"{copy}-{file.name}")
+        link.parent.mkdir(parents=True, exist_ok=True)
+        link.unlink(missing_ok=True)
+        link.hardlink_to(file)
+    large = race(works, repeats=1, warm=works)
+    rows = (
+        [name, *(x for t in (usual, large) for x in (t[name], t[name].megabytes["worker"]))]
+        for name in works
+    )
+    table(jobs.title, ["work", "seconds", "worker, MB", "ten times the rows", "worker, MB"], rows)
 
 
 def cold_start():

@@ -21,7 +21,7 @@ S3_SETTINGS = {
 # These decide who may read an object or how it is reached, and pyarrow would not follow them.
 _ONLY_FOR_SPARK = re.compile(
     r"encryption|acl\.default|proxy\.host|sign(er|ing)|storage\.class|requester|accesspoint|fips"
-    r"|assumed\.role\.arn|delegation\.token\.binding|access\.grants|\.header"
+    r"|assumed\.role\.arn|delegation\.token\.binding|access\.grants|(custom|create)\.header"
 )
 _KEYS_FIRST = re.compile(r"\s*($|org\.apache\.hadoop\.fs\.s3a\.(Simple|Temporary)AWSCred)")
 
