@@ -5,7 +5,7 @@ import subprocess
 import sys
 from functools import partial
 
-from benchmarks import formulas, groups, jobs, local, pipelines, scale, steps, sweeps
+from benchmarks import formulas, groups, jobs, local, pipelines, scale, steps, sweeps, transforms
 from benchmarks.session import start
 
 SECTIONS = {
@@ -26,6 +26,7 @@ SECTIONS = {
     "vocabularies": sweeps.vocabularies,
     "groups": groups.run,
     "formulas": formulas.run,
+    "transforms": transforms.run,
 }
 WITHOUT_SESSION = {"local": local.run, "scale": scale.run, "cold-start": jobs.cold_start}
 ON_SERVICES = {"s3": jobs.s3}  # which `full` leaves out
