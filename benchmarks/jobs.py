@@ -157,6 +157,7 @@ def csv(spark, shape="events"):
 
 def s3(spark, shape="events"):
     """Needs the S3 server of tests/services/services.sh, and the settings in its `env`."""
+    spark.conf.set("fs.s3a.change.detection.mode", "none")  # as docs/storage.md advises
     jobs = _Jobs(spark, shape, "s3a://lake/bench")
     local, jobs.path = jobs.path, "s3a://lake/bench/input"
     spark.read.parquet(local).write.partitionBy("day").parquet(jobs.path, "overwrite")

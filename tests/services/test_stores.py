@@ -76,6 +76,11 @@ def test_tasks_read_and_write_s3_themselves_unless_a_setting_is_sparks_alone(job
     )
     job.config["input"] = {"path": source, "where": "day > 'a b:0'"}
     job.config["output"] = {"path": f"{S3}/{job.name}/out"}
+    # The session has a client for this bucket already, which would keep its first settings.
+    job.config["spark"] = {
+        "fs.s3a.change.detection.mode": "none",
+        "fs.s3a.impl.disable.cache": "true",
+    }
     log, ours = told("fit")
     assert "Read the Parquet files directly" in log
     assert "Wrote the Parquet files directly" in log

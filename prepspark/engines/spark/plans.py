@@ -16,7 +16,7 @@ from pyspark.sql import DataFrame
 
 from prepspark.engines.spark.catalyst import items, plain_type, scalar_of, texts, translated
 from prepspark.engines.spark.parquet_scan import File, ParquetScan
-from prepspark.engines.spark.stores import NeedsSpark, inner_path, store_of
+from prepspark.engines.spark.stores import NeedsSpark, inner_path, spark_setting, store_of
 from prepspark.expr import types
 from prepspark.expr.nodes import Column, Expr
 
@@ -36,17 +36,19 @@ _STATUS = re.compile(r"FileStatus\{path=(.*); isDirectory=false; length=(\d+);",
 
 def scan_of(frame: DataFrame, is_bare_parquet: bool = False) -> ParquetScan:
     """Spark Connect shows no plan, so there the frame's maker must know it to be a bare scan."""
-    if hasattr(frame, "_jdf") and ".connect." not in type(frame).__module__:
+    if ".connect." not in type(frame).__module__:
         try:
             scan = _planned(frame)
         except (Py4JError, PySparkException):  # a vendor's Spark may hide or change these classes
             raise NeedsSpark("this Spark does not show its plan") from None
+        except OverflowError:
+            raise NeedsSpark("a date lies outside the years 1 to 9999") from None
     elif is_bare_parquet:
         scan = _listed(frame)
     else:
         raise NeedsSpark("Spark Connect does not show its plan")
     for setting in _CHANGES_READING:
-        if str(frame.sparkSession.conf.get(setting)).lower() == "true":
+        if spark_setting(frame.sparkSession, setting) == "true":
             raise NeedsSpark(f"only Spark follows {setting}")
     return scan
 
@@ -91,7 +93,7 @@ def _projected(node: Any, columns: Mapping[str, Expr | str]) -> dict[str, Expr |
     for at, (name, text) in enumerate(zip(names, texts(selected), strict=True)):
         source = text.rpartition(" AS ")[0]
         try:
-            passed = columns.get(name) or columns.get(source)
+            passed = columns.get(text) or columns.get(source)
             results[name] = passed or translated(selected.apply(at), columns)
         except NeedsSpark as reason:  # it matters only if the column is read
             results[name] = str(reason)

@@ -57,6 +57,13 @@ def store_of(session: Any, uri: str) -> Store:
     raise NeedsSpark("the files are neither on a mounted file system nor on S3")
 
 
+def spark_setting(session: Any, name: str) -> str:
+    try:
+        return str(session.conf.get(name)).lower()
+    except Exception:  # as on Databricks serverless
+        raise NeedsSpark(f"the session does not show {name}") from None
+
+
 def hadoop_settings(session: Any, pattern: str) -> dict[str, str]:
     """Those whose names match. A Connect server shows only the ones given through Spark."""
     if not hasattr(session, "_jsparkSession"):

@@ -15,11 +15,19 @@ from prepspark.engines.spark import direct_write
 from prepspark.engines.spark.direct_write import Sink, Written
 from prepspark.engines.spark.projection import Projection
 from prepspark.engines.spark.shipping import shipped
-from prepspark.engines.spark.stores import NeedsSpark, hadoop_settings, inner_path, store_of
+from prepspark.engines.spark.stores import (
+    NeedsSpark,
+    Store,
+    hadoop_settings,
+    inner_path,
+    spark_setting,
+    store_of,
+)
 from prepspark.expr import types
 from prepspark.expr.nodes import columns_of
 from prepspark.storage.place import Place
 
+_CODEC, _TIME_FORM = "spark.sql.parquet.compression.codec", "spark.sql.parquet.outputTimestampType"
 _CODECS = {x: x for x in ("snappy", "zstd", "gzip", "none")} | {"uncompressed": "none"}
 _USUAL_SETTINGS = {
     "spark.sql.files.maxRecordsPerFile": "0",
@@ -28,6 +36,7 @@ _USUAL_SETTINGS = {
 # Such as encryption, the size of a row group, and who may read a new file.
 _HADOOP_SETTINGS = r"^parquet\.|^fs\.permissions\.umask-mode$"
 _USUAL_UMASK = ("fs.permissions.umask-mode", "022")
+_CHANGE_DETECTION = "fs.s3a.change.detection.mode"
 _FOOTERS_AT_ONCE = 16
 
 
@@ -36,11 +45,12 @@ def sink_for(
 ) -> Sink:
     """Raises NeedsSpark if a setting or a type is one that only Spark's writer follows."""
     session = rows.source.frame.sparkSession
+    rows.source.reader([])  # the likeliest refusal comes first
     options = {key.lower(): value for key, value in options.items()}
-    codec = options.pop("compression", None) or _setting(session, "parquet.compression.codec")
-    unusual = [x for x, usual in _USUAL_SETTINGS.items() if session.conf.get(x) != usual]
+    codec = options.pop("compression", "").lower() or spark_setting(session, _CODEC)
+    unusual = [x for x, usual in _USUAL_SETTINGS.items() if spark_setting(session, x) != usual]
     unusual += dict(hadoop_settings(session, _HADOOP_SETTINGS).items() - {_USUAL_UMASK})
-    if unusual := [*options, *unusual, *([] if codec.lower() in _CODECS else [codec])]:
+    if unusual := [*options, *unusual, *([] if codec in _CODECS else [codec])]:
         raise NeedsSpark(f"only Spark follows {unusual[0]}")
 
     dtypes = {name: expr.type for name, expr in rows.outputs}
@@ -54,32 +64,38 @@ def sink_for(
     names = {name.lower() for name in rows.schema.names}
     if not schema or len(names) < len(rows.schema) or types.VOID in dtypes.values():
         raise NeedsSpark("Spark may refuse these columns")
-    form = _setting(session, "parquet.outputTimestampType").upper()
+    form = spark_setting(session, _TIME_FORM)
     has_instants = types.INSTANT in dtypes.values()
-    as_int96 = has_instants and form == "INT96"
+    as_int96 = has_instants and form == "int96"
     # pyarrow gives all of a file's times one form.
-    if (as_int96 and types.WALL_CLOCK in dtypes.values()) or (has_instants and "MILLIS" in form):
-        raise NeedsSpark("spark.sql.parquet.outputTimestampType is not TIMESTAMP_MICROS")
+    if (as_int96 and types.WALL_CLOCK in dtypes.values()) or (has_instants and "millis" in form):
+        raise NeedsSpark(f"{_TIME_FORM} is not TIMESTAMP_MICROS")
+    store = store_of(session, f"file:{root}" if root.path.startswith("/") else root.uri)
+    _require_movable(session, store)
     return Sink(
-        store_of(session, f"file:{root}" if root.path.startswith("/") else root.uri),
+        store,
         inner_path((root if root.system.is_object_store else _attempts(root)).uri),
         rows.outputs,
         rows.rows,
         rows.vector and rows.vector[:2],
         partition_by,
         schema.jsonValue(),
-        _CODECS[codec.lower()],
+        _CODECS[codec],
         as_int96,
     )
+
+
+def _require_movable(session: Any, store: Store) -> None:
+    """pyarrow uploads in parts, and SeaweedFS refuses Hadoop's conditional copy of such a file."""
+    if "amazonaws.com" not in store.s3.get("endpoint_override", "amazonaws.com"):
+        mode = hadoop_settings(session, f"^{_CHANGE_DETECTION}$").get(_CHANGE_DETECTION, "server")
+        if mode.strip().lower() == "server":
+            raise NeedsSpark(f"this S3 is not Amazon's, and {_CHANGE_DETECTION} is not none")
 
 
 def _attempts(root: Place) -> Place:
     """A folder that the commit may move whole must be one in which no late attempt writes."""
     return root.parent / f"{root.name}-attempts"
-
-
-def _setting(session: Any, name: str) -> str:
-    return session.conf.get(f"spark.sql.{name}")
 
 
 def write(rows: Projection, sink: Sink, root: Place) -> list[Written]:

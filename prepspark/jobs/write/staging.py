@@ -66,6 +66,8 @@ def stage(
             else:
                 log.info("Wrote the Parquet files directly.")
                 continue
+        elif kind == "parquet":
+            log.info("Writing through Spark: the output is a table.")
         parts[name] = _written(
             batch, batch.frames[name], work / f"new{name}", kind, options, with_hash
         )
