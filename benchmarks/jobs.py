@@ -85,7 +85,7 @@ def daily(spark, shape):
                 jobs.mllib.transform(frame).select("id", "day", "features")
             ),
         },
-        warm=["other", "MLlib fit"],
+        warm=["other", "MLlib fit", "MLlib write"],
     )
     rows = [
         ("Fit job, `where` on the day", "job", "MLlib fit"),
@@ -126,7 +126,7 @@ def split(spark, shape):
             "whole": lambda: jobs.fit(split=_SPLIT, output=jobs.output("split", "features")),
             "MLlib write": write_mllib,
         },
-        warm=["MLlib fit"],
+        warm=["MLlib fit", "MLlib write"],
     )
     rows = [
         versus("Fit job with `split`", times["fit"], times["MLlib fit"]),

@@ -64,8 +64,8 @@ def test_a_model_at_the_root_of_a_bucket(job):
 
 
 def test_tasks_read_and_write_s3_themselves_unless_a_setting_is_sparks_alone(job):
-    def told(command, *settings):
-        ended = job.driver.call(remote.command, job.argv(command, BY_DAY, *settings))
+    def told():
+        ended = job.driver.call(remote.command, job.argv("fit", BY_DAY))
         assert ended.status == 0, ended.err
         return ended.err, job.driver.call(remote.read, job.config["output"]).sort_values("id")
 
@@ -81,12 +81,12 @@ def test_tasks_read_and_write_s3_themselves_unless_a_setting_is_sparks_alone(job
         "fs.s3a.change.detection.mode": "none",
         "fs.s3a.impl.disable.cache": "true",
     }
-    log, ours = told("fit")
+    log, ours = told()
     assert "Read the Parquet files directly" in log
     assert "Wrote the Parquet files directly" in log
     assert "dummysecret123" not in log
     job.config["spark"] = {"fs.s3a.bucket.lake.create.storage.class": "standard"}
-    log, theirs = told("transform")
+    log, theirs = told()
     assert "Writing through Spark: only Spark follows fs.s3a.create.storage.class" in log
     assert len(ours) == 67
     assert ours.to_dict("list") == theirs.to_dict("list")
