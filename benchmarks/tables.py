@@ -95,8 +95,7 @@ def events(rng, rows):
 
 
 def sensors(rng, rows):
-    """A shape not used for tuning: 40 floats, small integers and drifting or mostly zero readings,
-    and 5 strings of 36 characters whose values are equally common."""
+    """A shape not used for tuning: floats, small integers, many zeros, and long, even strings."""
     columns = {}
     for at in range(40):
         values = [
