@@ -5,7 +5,18 @@ import subprocess
 import sys
 from functools import partial
 
-from benchmarks import formulas, groups, jobs, local, pipelines, scale, steps, sweeps, transforms
+from benchmarks import (
+    adapters,
+    formulas,
+    groups,
+    jobs,
+    local,
+    pipelines,
+    scale,
+    steps,
+    sweeps,
+    transforms,
+)
 from benchmarks.session import start
 
 SECTIONS = {
@@ -28,7 +39,12 @@ SECTIONS = {
     "formulas": formulas.run,
     "transforms": transforms.run,
 }
-WITHOUT_SESSION = {"local": local.run, "scale": scale.run, "cold-start": jobs.cold_start}
+WITHOUT_SESSION = {
+    "adapters": adapters.run,
+    "local": local.run,
+    "scale": scale.run,
+    "cold-start": jobs.cold_start,
+}
 ON_SERVICES = {"s3": jobs.s3}  # which `full` leaves out
 
 
