@@ -23,7 +23,7 @@ test-platforms: java dist
 
 test-services: java
 	tests/services/services.sh start
-	@trap 'tests/services/services.sh stop' EXIT; . .services/env; pytest -q -m service
+	@trap 'tests/services/services.sh stop' EXIT; . .services/env; pytest -q -m service tests/services
 
 lint: .venv/.ready
 	$(BIN)/ruff check .
