@@ -20,8 +20,10 @@ def summary_of(*command, **settings):
 
 def wait_for(condition, process):
     """What `condition` gives, once that is true. The process must still be running."""
+    deadline = time.monotonic() + 600  # so that a mistake fails, and does not hang the whole run
     while not (found := condition()):
         assert process.poll() is None, "it ended too soon"
+        assert time.monotonic() < deadline, "it never came about"
         time.sleep(0.02)
     return found
 

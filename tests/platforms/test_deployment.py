@@ -56,8 +56,8 @@ def test_the_zip_and_a_plugin_on_a_cluster_that_loses_an_executor(cluster, tmp_p
         log.open("w") as out,
         subprocess.Popen(command, cwd=tmp_path, env=cluster.variables(), stdout=out) as job,
     ):
+        wait_for(lambda: "pass 1" in log.read_text(), job)
         kill_tree(wait_for(lambda: busy_executors(job.pid), job)[0].pid)
-        assert "pass 1" in log.read_text()
         assert "Model" not in log.read_text()
     assert job.returncode == 0, log.read_text()
     monkeypatch.syspath_prepend(plugin.parent)

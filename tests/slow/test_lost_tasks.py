@@ -34,6 +34,7 @@ def cluster(tmp_path_factory):
     options = "-Dspark.master.rest.enabled=false -XX:TieredStopAtLevel=1"
     variables = os.environ | {"SPARK_DAEMON_MEMORY": "300m", "SPARK_DAEMON_JAVA_OPTS": options}
     variables["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    variables.pop("SPARK_CONF_DIR", None)  # its log level would hide that the master is ready
     with ExitStack() as stack:
 
         def launch(kind, host, *arguments):
