@@ -4,25 +4,8 @@ import pyarrow as pa
 import pytest
 
 import prepspark as prep
+from tests.every_role import TABLE, fit
 from tests.tables import columns
-
-TABLE = pa.table(
-    {
-        "id": [1, 2, 3],
-        "a": [1.0, None, 3],
-        "zip": [7, 7, 9],
-        "s": list("xyx"),
-        "b": [True, False, True],
-        "month": [1, 1, 2],
-        "y": [0.0, 5, None],
-    }
-)
-
-ROLES = {"target": "y", "ids": "id", "keep": "month"}
-
-
-def fit(*steps):
-    return prep.Pipeline(steps, **ROLES).fit(TABLE)
 
 
 def test_label_codes_are_decoded(engine):
