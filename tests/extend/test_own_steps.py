@@ -2,6 +2,7 @@
 
 import datetime as dt
 import json
+import os
 import pickle
 import subprocess
 import sys
@@ -28,6 +29,7 @@ from prepspark.extend import (
     register,
 )
 from prepspark.model import from_files
+from tests.conftest import ROOT
 from tests.job_fixtures import snapshot
 from tests.tables import NAN, columns
 
@@ -183,9 +185,11 @@ class Halve(Step):
 
 
 def test_another_process_imports_only_what_its_user_chose(tmp_path):
+    variables = os.environ | {"PYTHONPATH": str(ROOT)}
+
     def run(code):
         command = [sys.executable, "-c", f"import pickle, sys, prepspark as prep\n{code}"]
-        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+        done = subprocess.run(command, cwd=tmp_path, env=variables, capture_output=True, text=True)
         return done.stdout + done.stderr
 
     (tmp_path / "acme_steps.py").write_text(PLUGIN)

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -24,12 +25,13 @@ CLUSTER = ["--master", "local-cluster[2,1,1024]"]
 
 
 def busy_executors(process_id):
-    try:
-        below = psutil.Process(process_id).children(recursive=True)
-        executors = (p for p in below if "CoarseGrainedExecutorBackend" in " ".join(p.cmdline()))
-        return [each for each in executors if len(each.children(recursive=True)) > 1]
-    except psutil.Error:
-        return []
+    busy = []
+    for process in psutil.Process(process_id).children(recursive=True):
+        with suppress(psutil.Error):  # it has ended, as spark-submit's launcher does
+            is_executor = "CoarseGrainedExecutorBackend" in " ".join(process.cmdline())
+            if is_executor and len(process.children(recursive=True)) > 1:
+                busy.append(process)
+    return busy
 
 
 def test_the_zip_and_a_plugin_on_a_cluster_that_loses_an_executor(cluster, tmp_path, monkeypatch):
