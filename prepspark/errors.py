@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import difflib
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 # Spark wraps an error raised on an executor in a different exception on each version. These marks
 # let `unwrap` find our message in any of them.
@@ -57,6 +58,15 @@ class NoModelError(PrepError):
 
 class NoRowsError(PrepError):
     """A pass found the table empty."""
+
+
+@contextmanager
+def prefixed(subject: str) -> Iterator[None]:
+    """Start the message of a PrepError with what it is about."""
+    try:
+        yield
+    except PrepError as error:
+        raise PrepError(f"{subject}: {error}") from None
 
 
 def unwrap(error: BaseException) -> PrepError | None:

@@ -9,7 +9,7 @@ import zoneinfo
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from prepspark.errors import PrepError, suggestion
+from prepspark.errors import PrepError, prefixed, suggestion
 
 Parser = Callable[[Any], Any]
 
@@ -47,10 +47,8 @@ def parse_options(owner: Any) -> None:
     for field in dataclasses.fields(owner):
         value = getattr(owner, field.name)
         if "parser" in field.metadata and not (value is None and field.default is None):
-            try:
+            with prefixed(field.name):
                 object.__setattr__(owner, field.name, field.metadata["parser"](value))
-            except PrepError as error:
-                raise PrepError(f"{field.name}: {error}") from None
 
 
 def options_of(owner: Any) -> dict[str, Any]:

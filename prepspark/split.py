@@ -13,7 +13,7 @@ from prepspark.columns.selectors import as_names
 from prepspark.columns.table import Field, Table
 from prepspark.engines import frame_of
 from prepspark.engines.base import Frame, FrameT
-from prepspark.errors import PrepError
+from prepspark.errors import PrepError, prefixed
 from prepspark.expr import ops, types
 from prepspark.expr.hashes import Hash
 from prepspark.expr.lookup import Position
@@ -79,7 +79,7 @@ def in_test_part(
 ) -> Expr:
     """Whether a row is a test row. It is never null."""
     table = Table.for_fitting(source.schema, None, (), ())
-    try:
+    with prefixed("train_test_split"):
         share, seed = real(0, 1, strict=True)(test_size), integer(0, 2**64)(seed)
         hashable = [field.name for field in table.fields if field.kind != "other"]
         fields = table.get(sorted(hashable if by is None else as_names(by)))
@@ -87,8 +87,6 @@ def in_test_part(
         if not fields:
             raise PrepError("no column to split by. Add a plain one that identifies a row.")
         classes = None if stratify is None else _classes(table, stratify, fields)
-    except PrepError as error:
-        raise PrepError(f"train_test_split: {error}") from None
     bucket = Hash(GroupKey([field.expr for field in fields]), _BUCKETS, salt=f"split {seed}:")
     in_test = ops.less(bucket, share * _BUCKETS)
     if classes is None:

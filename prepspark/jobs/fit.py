@@ -15,14 +15,13 @@ from prepspark.jobs.config.schema import Config
 from prepspark.jobs.read import derived
 from prepspark.jobs.read.needs import Needs
 from prepspark.jobs.read.reader import read
+from prepspark.jobs.session import model_at
 from prepspark.jobs.splitting import split_rows
 from prepspark.jobs.summary import Summary
 from prepspark.jobs.write.results import Results
-from prepspark.model import Model, from_files
+from prepspark.model import Model
 from prepspark.report.profile import profile
 from prepspark.steps import CleanNames
-from prepspark.storage import models
-from prepspark.storage.locate import locate_to_read
 
 log = logging.getLogger("prepspark")
 
@@ -89,7 +88,7 @@ def _extended_model(session: SparkSession, config: Config) -> Model | None:
     if config.extend is None:
         return None
     try:
-        return _model_at(config.extend, session)
+        return model_at(config.extend, session)
     except NoModelError:
         if config.extend != config.model:
             raise
@@ -100,13 +99,9 @@ def _extended_model(session: SparkSession, config: Config) -> Model | None:
 def _replaced_model(session: SparkSession, config: Config) -> Model | None:
     """For the report to compare with. One that cannot be read is no reason not to replace it."""
     try:
-        return _model_at(config.model, session)
+        return model_at(config.model, session)
     except PrepError:
         return None
-
-
-def _model_at(path: str, session: SparkSession) -> Model:
-    return from_files(models.read(locate_to_read(path, session)), path)
 
 
 def _lasting_names(config: Config, needs: Needs, names: Sequence[str]) -> list[str]:

@@ -14,6 +14,8 @@ from prepspark.errors import PrepError, listed
 from prepspark.jobs.config.schema import Config, load_config, parse_config
 from prepspark.jobs.config.secrets import LAUNCH_KEY, secrets_in
 from prepspark.jobs.session_settings import overridden
+from prepspark.model import Model, from_files
+from prepspark.storage import models
 from prepspark.storage.locate import active_session, locate_to_read
 
 _OWN_SESSION: dict[str, Any] = {
@@ -122,3 +124,8 @@ def find_config(path: str, overrides: Sequence[str], job: str, stack: ExitStack)
     if place.kind() != "file":
         raise PrepError(f"There is no config at {path}. Check the path.")
     return parse_config(place.read() or b"", path, overrides)
+
+
+def model_at(path: str, session: Any) -> Model:
+    """Unlike `load`, it resolves a relative path as the job's session does."""
+    return from_files(models.read(locate_to_read(path, session)), path)

@@ -9,16 +9,15 @@ from prepspark.jobs import drift_gate
 from prepspark.jobs.config.schema import Config
 from prepspark.jobs.read import derived
 from prepspark.jobs.read.reader import read
+from prepspark.jobs.session import model_at
 from prepspark.jobs.session_settings import overridden
 from prepspark.jobs.summary import Summary
 from prepspark.jobs.write.results import Results
-from prepspark.model import Model, from_files
-from prepspark.storage import models
-from prepspark.storage.locate import locate_to_read
+from prepspark.model import Model
 
 
 def run(session: SparkSession, config: Config) -> Summary:
-    model = from_files(models.read(locate_to_read(config.model, session)), config.model)
+    model = model_at(config.model, session)
     if config.expect_fingerprint not in (None, model.fingerprint):
         raise PrepError(
             f"The model at {config.model} has the fingerprint {model.fingerprint}, and "

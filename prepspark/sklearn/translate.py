@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import inspect
 import re
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from numbers import Integral
 from typing import Any
 
@@ -13,7 +12,7 @@ import numpy as np
 
 from prepspark import pointers, steps
 from prepspark.columns.selectors import Selector, matches
-from prepspark.errors import PrepError, listed
+from prepspark.errors import PrepError, listed, prefixed
 from prepspark.pipeline import Pipeline
 from prepspark.sklearn import encoders, variants
 from prepspark.sklearn.branches import REMAINDER, Branches, DropPrefixes
@@ -62,18 +61,10 @@ def from_sklearn(
     0         1         0     0.0
     1         0         1     1.0
     """
-    with _within("from_sklearn"):
+    with prefixed("from_sklearn"):
         pipeline = Pipeline(_translated(estimator, "", False), target, ids, keep)
         pipeline.check()
     return pipeline
-
-
-@contextmanager
-def _within(name: str) -> Iterator[None]:
-    try:
-        yield
-    except PrepError as error:
-        raise PrepError(f"{name}: {error}") from None
 
 
 class _Source:
@@ -147,7 +138,7 @@ def _may_give_sparse(estimator: Any) -> bool:
 def _pipeline(source: _Source) -> list[Step]:
     translated, may_be_sparse = [], source.may_be_sparse
     for name, estimator in source["steps"]:
-        with _within(repr(name)):
+        with prefixed(repr(name)):
             translated += _translated(estimator, source.prefix, may_be_sparse)
         may_be_sparse = may_be_sparse or _may_give_sparse(estimator)
     return translated
@@ -156,7 +147,7 @@ def _pipeline(source: _Source) -> list[Step]:
 def _column_transformer(source: _Source) -> list[Step]:
     parts: list[tuple[str, Any, Any]] = []
     for name, estimator, columns in source["transformers"]:
-        with _within(repr(name)):
+        with prefixed(repr(name)):
             parts.append((name, estimator, _choice(columns)))
     if source["remainder"] != "drop":
         parts.append(("remainder", source["remainder"], REMAINDER))
@@ -182,7 +173,7 @@ def _branched(source: _Source, parts: Sequence[tuple[str, Any, Any]]) -> list[St
         prefix = None if estimator == "drop" else f"{source.prefix}{name}__"
         branches.append([prefix, choice])
         if prefix is not None:
-            with _within(repr(name)):
+            with prefixed(repr(name)):
                 translated += _translated(estimator, prefix, source.may_be_sparse)
     if not source.choice("verbose_feature_names_out", True, False):
         translated.append(DropPrefixes(source.columns, prefix=source.prefix))

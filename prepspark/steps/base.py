@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -12,7 +12,7 @@ from prepspark import pointers
 from prepspark.columns.decoding import Decoding
 from prepspark.columns.selectors import Columns, Selector, as_selector, numeric
 from prepspark.columns.table import Block, Entry, Field, Table
-from prepspark.errors import PrepError
+from prepspark.errors import PrepError, prefixed
 from prepspark.expr import types
 from prepspark.expr.nodes import Expr, Pending
 from prepspark.options import changed_options, option, options_of, parse_options, text
@@ -136,7 +136,9 @@ class Step:
         >>> prep.MaxAbsScaler().fit_transform(pd.DataFrame({"x": [1, -4]}))["x"].tolist()
         [0.25, -1.0]
         """
-        return self.fit(frame, y).transform(frame, training=True)
+        from prepspark.pipeline import Pipeline
+
+        return Pipeline([self]).fit_transform(frame, y)
 
     def check_options(self) -> None:
         """Refuse options that are each valid but do not go together."""
@@ -280,9 +282,5 @@ class ColumnStep(Step):
     suffix: str | None = option(None, text)
 
 
-@contextmanager
-def named_in_errors(step: Step) -> Iterator[None]:
-    try:
-        yield
-    except PrepError as error:
-        raise PrepError(f"{step._name}: {error}") from None
+def named_in_errors(step: Step) -> AbstractContextManager[None]:
+    return prefixed(step._name)

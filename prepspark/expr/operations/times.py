@@ -20,7 +20,6 @@ from prepspark.expr.operations import zones
 from prepspark.expr.operations.base import Op
 from prepspark.expr.types import CODE, DATE, INSTANT, LONG, WALL_CLOCK
 
-_UTC = datetime.timezone.utc
 _MINUTE, _HOUR, _DAY = 60_000_000, 3_600_000_000, 86_400_000_000
 # SQL's `div` rounds towards zero, so times before 1970 are first made positive.
 _DAYS_BEFORE = 200_000_000

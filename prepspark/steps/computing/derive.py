@@ -1,14 +1,13 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
 from prepspark.columns.table import FEATURE, TARGET, Field, Table, sources_of
-from prepspark.errors import PrepError
+from prepspark.errors import PrepError, prefixed
 from prepspark.expr import types
 from prepspark.expr.formulas.build import build
 from prepspark.expr.formulas.names import CaseInsensitive
@@ -25,14 +24,6 @@ class Formula(str):
     """A formula's text, which carries its tree so that it is parsed only once."""
 
     tree: Tree
-
-
-@contextmanager
-def _about(name: str) -> Iterator[None]:
-    try:
-        yield
-    except PrepError as error:
-        raise PrepError(f"{name!r}: {error}") from None
 
 
 def _formula(given: Any) -> Formula:
@@ -53,7 +44,7 @@ def _formulas(given: Any) -> dict[str, Formula]:
         raise PrepError("expected a mapping from name to formula, as in {'speed': 'km / hours'}.")
     formulas = {}
     for name, formula in given.items():
-        with _about(name):
+        with prefixed(repr(name)):
             formulas[name] = _formula(formula)
     return formulas
 
@@ -110,7 +101,7 @@ class Derive(Step):
         table = table.expanded([*formulas, *chain.from_iterable(written.values())])
         fields, derived = CaseInsensitive(table.plain), {}
         for name, formula in formulas.items():
-            with _about(name):
+            with prefixed(repr(name)):
                 # The table knows best how to say that a column is absent.
                 read = {each: fields.get(each) or table.get([each])[0] for each in written[name]}
                 # A batch may bring a column in another width. A formula means what it did at fit.
