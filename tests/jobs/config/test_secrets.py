@@ -99,7 +99,10 @@ import psutil, sys
 from prepspark.jobs.config.schema import load_config
 from prepspark.jobs.session import session_for
 with session_for(load_config(sys.argv[1]), "fit") as session:
-    print(*(part for child in psutil.Process().children(True) for part in child.cmdline()))
+    for child in psutil.Process().children(True):
+        # Spark's start script can leave a zombie, which has no command line.
+        print(*child.as_dict(["cmdline"], ad_value=())["cmdline"], end=" ")
+    print()
     print(session.sparkContext._jsc.hadoopConfiguration().get("fs.s3a.secret.key"))
 """
 
@@ -114,7 +117,9 @@ def launched(tmp_path, monkeypatch, settings):
 
 def test_spark_gets_a_secret_but_not_on_its_command_line(tmp_path, monkeypatch):
     settings = f"spark.driver.memory: 600m, spark.hadoop.fs.s3a.secret.key: {SECRET}"
-    command_line, received = launched(tmp_path, monkeypatch, settings).stdout.splitlines()
+    done = launched(tmp_path, monkeypatch, settings)
+    assert done.returncode == 0, done.stderr
+    command_line, received = done.stdout.splitlines()
     assert "-Xmx600m" in command_line
     assert SECRET not in command_line
     assert received == SECRET
