@@ -7,17 +7,17 @@ from typing import ClassVar
 
 import pyarrow as pa
 
-from prepspark.backends.dialects.ported import (
+from prepspark.backends.dialects.forms import (
     CRC_START,
     CRC_TABLE,
     INFINITY,
     SHARED_FORMS,
     Form,
-    Ported,
     bytewise,
     checked_longs,
     double,
 )
+from prepspark.backends.dialects.ported import Ported
 from prepspark.expr import types
 from prepspark.expr.nodes import Expr
 from prepspark.expr.operations import doubles

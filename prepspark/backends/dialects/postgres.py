@@ -10,7 +10,6 @@ from __future__ import annotations
 import math
 import operator
 import struct
-import sys
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from typing import ClassVar
@@ -18,18 +17,19 @@ from typing import ClassVar
 import pyarrow as pa
 
 from prepspark.backends.dialects.base import Unsupported
-from prepspark.backends.dialects.ported import (
+from prepspark.backends.dialects.forms import (
     CRC_START,
     CRC_TABLE,
     INFINITY,
     SHARED_FORMS,
     Form,
-    Ported,
     checked_longs,
     double,
 )
+from prepspark.backends.dialects.ported import Ported
 from prepspark.backends.sql import Layer
 from prepspark.expr.nodes import Expr, Literal
+from prepspark.expr.operations.doubles import LARGEST_EXPONENT
 from prepspark.expr.ops import Apply, Bucket
 
 _LONGEST_NAME = 63
@@ -176,7 +176,7 @@ class Postgres(Ported):
         "power": _power,
         "exp": (
             f"CASE WHEN {{0}} < {double(-745.1332191019411)} THEN 0"
-            f" WHEN {{0}} <= {double(math.log(sys.float_info.max))} THEN exp({{0}}) END"
+            f" WHEN {{0}} <= {double(LARGEST_EXPONENT)} THEN exp({{0}}) END"
         ),
         "round_half_up": "round({0}::text::numeric, {1})::float8",
         # Only ICU changes case by Unicode's full rules.

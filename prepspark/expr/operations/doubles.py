@@ -22,7 +22,7 @@ from prepspark.expr.types import DOUBLE
 # All that the Python forms may name, besides the built-ins.
 PYTHON_GLOBALS = {"c_float": c_float, "math": math}
 
-_LARGEST_EXPONENT = 709.782712893384  # past this, exp overflows
+LARGEST_EXPONENT = 709.782712893384  # past this, exp overflows
 # A double tells apart all decimals of 15 digits, and is never written with more than 17.
 EXACT_TIES, NO_MORE_DIGITS = 1e14, 1e17
 
@@ -136,8 +136,8 @@ OPERATIONS = {
     "square": Op("power({0}, 2D)", lambda values: pc.multiply(values, values), "{0} * {0}"),
     "sqrt": Op("sqrt({0})", pc.sqrt, "math.sqrt({0}) if {0} >= 0 else math.nan"),
     "power": Op("power({0}, {1})", pc.power, _power),
-    "exp": _function("exp", np.exp, f"{{0}} <= {_LARGEST_EXPONENT}"),
-    "expm1": _function("expm1", np.expm1, f"{{0}} <= {_LARGEST_EXPONENT}"),
+    "exp": _function("exp", np.exp, f"{{0}} <= {LARGEST_EXPONENT}"),
+    "expm1": _function("expm1", np.expm1, f"{{0}} <= {LARGEST_EXPONENT}"),
     "ln": _function("ln", np.log, "{0} > 0", python="log"),
     "log1p": _function("log1p", np.log1p, "{0} > -1"),
     "log10": _function("log10", np.log10, "{0} > 0"),

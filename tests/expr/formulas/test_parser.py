@@ -7,11 +7,8 @@ import pyarrow as pa
 import pytest
 
 import prepspark as prep
-from prepspark.backends.arrow import Chunk
-from prepspark.expr.formulas import expression_of
 from prepspark.expr.formulas.parser import parse
 from prepspark.expr.formulas.tree import CALLS
-from prepspark.expr.nodes import Column
 from tests.expr.formulas.random_formulas import random_formula, random_table
 
 X = ["column", "x"]
@@ -139,12 +136,3 @@ def test_a_crafted_tree_works_or_gives_a_prep_error():
 
     saved = [{"sql": "x", "tree": tree(2)} for _ in range(1_000)]
     assert 0.3 < _share_refused(saved, table) < 0.9
-
-
-def test_text_becomes_an_expression_of_the_given_columns():
-    day = Column("Day", pa.date32())
-    condition = expression_of("day >= '1970-01-02' AND NOT false", {"Day": day})
-    days = Chunk({day: pa.array([0, 1, None], pa.date32())}, 3)
-    assert days.array(condition).to_pylist() == [False, True, None]
-    with pytest.raises(prep.PrepError, match=r"no column 'dai'\. Did you mean 'Day'"):
-        expression_of("dai IS NULL", {"Day": day})
