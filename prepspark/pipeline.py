@@ -214,7 +214,7 @@ def fit(
     """`Pipeline.fit`, with what only jobs and tests need.
 
     A baseline shares the first pass. If the steps make none, "always" makes one and "shared" gives
-    none. `shortcuts=False` neither fetches ahead nor derives.
+    none. `shortcuts=False` neither fetches ahead nor deduces.
     """
     source = frame_of(frame)
     if extend is not None:
@@ -222,7 +222,7 @@ def fit(
         refit.require_same_inputs(extend.fitted, source.schema)
     table = Table.for_fitting(source.schema, pipeline.target, pipeline.ids, pipeline.keep)
     table = replace(table.with_categories(source.categories), time_zone=pipeline.time_zone)
-    gatherer = Gatherer(source, derives=shortcuts)
+    gatherer = Gatherer(source, deduces=shortcuts)
     drift = Baseline(table, gatherer, drift_by)
     ask_ahead = (lambda guess: None) if baseline == "never" else drift.ask
     earlier = extend.steps if extend else ()

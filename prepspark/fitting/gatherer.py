@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 from prepspark.engines.base import Frame
 from prepspark.errors import NoRowsError, PrepError, listed
 from prepspark.expr.nodes import Expr, columns_of
-from prepspark.fitting.derive import derive
 from prepspark.fitting.progress import Progress
+from prepspark.fitting.rules import deduce
 from prepspark.stats.base import Ask, NotYet, RowCount, Statistic
 from prepspark.stats.checksum import Checksums, Sums
 from prepspark.stats.comoments import CoMoments, CoMomentValues
@@ -25,8 +25,8 @@ T = TypeVar("T")
 class _RowsKnown:
     """What is known of one set of rows, and what is wanted of it."""
 
-    def __init__(self, rows: Expr | None, derives: bool) -> None:
-        self._rows, self._derives = rows, derives
+    def __init__(self, rows: Expr | None, deduces: bool) -> None:
+        self._rows, self._deduces = rows, deduces
         self.counted: dict[Expr, CountValues] = {}
         self.matrices: dict[CoMoments, CoMomentValues] = {}
         self.gathered: dict[Statistic, Any] = {}
@@ -48,11 +48,11 @@ class _RowsKnown:
             return self._values[statistic]
         if statistic in self.gathered:
             value = statistic.conclude(self.gathered[statistic], self.ask)
-        elif not self._derives or (value := derive(statistic, self)) is None:
+        elif not self._deduces or (value := deduce(statistic, self)) is None:
             if all(expr.known for expr in statistic.inputs):
                 self.wanted[statistic] = None
             raise NotYet
-        if not isinstance(statistic, CoMoments):  # a derived matrix is large and used once
+        if not isinstance(statistic, CoMoments):  # a deduced matrix is large and used once
             self._values[statistic] = value
         return value
 
@@ -62,7 +62,7 @@ class _RowsKnown:
 
         def is_covered(each: Statistic) -> bool:
             full = Counts(each.column) if isinstance(each, Counts) else each
-            return self._derives and full != each and full in wanted
+            return self._deduces and full != each and full in wanted
 
         return [RowCount(), *filterfalse(is_covered, wanted)] if wanted else []
 
@@ -75,10 +75,10 @@ class _RowsKnown:
 
 
 class Gatherer:
-    """The statistics of one frame. `derives=False` gathers each one from the rows."""
+    """The statistics of one frame. `deduces=False` gathers each one from the rows."""
 
-    def __init__(self, frame: Frame, task: str = "fit", derives: bool = True) -> None:
-        self._frame, self._derives = frame, derives
+    def __init__(self, frame: Frame, task: str = "fit", deduces: bool = True) -> None:
+        self._frame, self._deduces = frame, deduces
         self._known: dict[Expr | None, _RowsKnown] = {}
         self._sums: dict[Expr, Sums] = {}  # of each column, from the first pass that read it
         self._progress = Progress(task)
@@ -87,7 +87,7 @@ class Gatherer:
 
     def _of(self, rows: Expr | None) -> _RowsKnown:
         if rows not in self._known:
-            self._known[rows] = _RowsKnown(rows, self._derives)
+            self._known[rows] = _RowsKnown(rows, self._deduces)
         return self._known[rows]
 
     def asker(self, rows: Expr | None = None) -> Ask:

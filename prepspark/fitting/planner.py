@@ -107,6 +107,15 @@ def _previewed(step: Step, fields: Sequence[Field], table: Table) -> Table:
         return step.preview(table.get(names.values()), table)
 
 
+def _fitted_or_previewed(
+    task: _Task, fields: Sequence[Field], table: Table, gatherer: Gatherer
+) -> Table:
+    try:
+        return _fit(task, fields, table, gatherer).apply(table)
+    except NotYet:
+        return _previewed(task.step, fields, table)
+
+
 def _look_ahead(
     waiting: Step,
     fields: Sequence[Field],
@@ -118,20 +127,16 @@ def _look_ahead(
     """Let the later steps ask too, on a guess at their input. A wrong guess only costs a pass."""
     table = _previewed(waiting, fields, table)
     for task in later:
-        step = task.step
         try:
-            with named_in_errors(step):
-                fields = step.select(table)
+            with named_in_errors(task.step):
+                fields = task.step.select(table)
         except PrepError:
             if not table.is_guess:  # the mistake is certain, so tell it before reading any data
                 raise
             continue
-        with suppress(PrepError):
-            try:
-                table = _fit(task, fields, table, gatherer).apply(table)
-            except NotYet:
-                table = _previewed(step, fields, table)
-            continue
-        return
+        try:
+            table = _fitted_or_previewed(task, fields, table, gatherer)
+        except PrepError:  # the guess may be at fault, so the step's own turn will tell
+            return
     with suppress(NotYet):
         afterwards(table)
