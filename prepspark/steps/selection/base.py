@@ -30,6 +30,10 @@ class Selection(Step):
     default_columns = OfType("numbers_and_codes")
     keeps_units = True
 
+    @property
+    def _most_kept(self) -> int | None:
+        return None
+
     def select(self, table: Table) -> list[Field]:
         return [field for field in super().select(table) if field.role == FEATURE]
 
@@ -41,9 +45,8 @@ class Selection(Step):
         # A column that was dropped must not crowd out a new one.
         rivals = [f for f in fields if f.name not in columns or not columns[f.name]["reason"]]
         judged = self._judge_beside(rivals, table, ask, columns.keys())
-        most = getattr(self, "k", None)
-        room = most if isinstance(most, int) else len(fields)
-        room -= sum(not values["reason"] for values in columns.values())
+        most = self._most_kept or len(fields)
+        room = most - sum(not values["reason"] for values in columns.values())
         for name, values in judged.columns.items():
             if name not in columns:
                 room -= not values["reason"]

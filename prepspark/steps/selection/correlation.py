@@ -72,6 +72,10 @@ class CorrelationSelector(Selection):
     summary_columns = ("correlation", "kept")
     needs_roles = ("target",)
 
+    @property
+    def _most_kept(self) -> int | None:
+        return self.k
+
     def check_options(self) -> None:
         if self.threshold is None and self.k is None:
             raise PrepError("give a threshold for abs(r), or the number k of features to keep.")
