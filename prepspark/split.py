@@ -21,7 +21,7 @@ from prepspark.expr.nodes import Column, Expr
 from prepspark.expr.text import GroupKey
 from prepspark.fitting.gatherer import Gatherer
 from prepspark.options import integer, real
-from prepspark.stats.borderline import MOST_CLASSES, Borderline, Cells
+from prepspark.stats.borderline import MOST_CLASSES, Borderline, NearCut
 from prepspark.steps.checks import require_kinds
 
 _BUCKETS = 2**30
@@ -117,7 +117,7 @@ def _classes(table: Table, stratify: str, by: Sequence[Field]) -> Expr:
     return GroupKey([field.expr])
 
 
-def _buckets_to_move(cells: Cells, share: float) -> list[int]:
+def _buckets_to_move(cells: NearCut, share: float) -> list[int]:
     """The buckets that change sides, nearest the cut first, so that each class has its share.
 
     A whole bucket moves, so a `by` group stays together even if its rows are of several classes.

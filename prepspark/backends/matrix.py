@@ -12,6 +12,7 @@ import numpy as np
 from prepspark.backends.arrow import Chunk
 from prepspark.errors import PrepError
 from prepspark.expr.nodes import Expr
+from prepspark.pointers import require_extra
 
 _ROWS_IN_CACHE = 1_024
 _MOST_DENSE_CELLS = 10**9
@@ -107,13 +108,9 @@ class Layout:
 
     def as_csr(self, *parts: np.ndarray) -> Any:
         """A SciPy matrix, from what `sparse` gives."""
-        try:
-            from scipy.sparse import csr_matrix
-        except ImportError:
-            raise PrepError(
-                "A sparse matrix needs SciPy. Install prepspark's `matrix` extra, or pass "
-                "sparse=False."
-            ) from None
+        require_extra("scipy", "matrix", "A matrix needs SciPy, unless sparse=False")
+        from scipy.sparse import csr_matrix
+
         return csr_matrix(parts, shape=(len(parts[-1]) - 1, self.size))
 
     def require_room(self, rows: int) -> None:

@@ -44,7 +44,7 @@ class Frame:
         self.schema = dict(zip(names, dtypes, strict=True))
 
     def gather(self, scan: Scan, label: str) -> Iterable[Partial]:
-        """Make one pass: fold every row, and reduce the pieces."""
+        """Make one pass: fold every row, and merge the partials."""
         raise NotImplementedError
 
     def project(self, outputs: Outputs, rows: Expr | None) -> Any:

@@ -1,4 +1,4 @@
-"""Values as Spark SQL text. Nothing else writes a user's value into SQL."""
+"""Values and names as Spark SQL text. Nothing else writes a user's value into SQL."""
 
 from __future__ import annotations
 
@@ -19,6 +19,11 @@ def string(value: str) -> str:
     if _PLAIN.fullmatch(value):
         return f"'{value}'"
     return f"CAST(X'{value.encode().hex()}' AS STRING)"
+
+
+def backticked(name: str) -> str:
+    """A name in quotes. Spark still substitutes `${x}` in it, where it parses a statement."""
+    return "`{}`".format(name.replace("`", "``"))
 
 
 def scalar(value: Any, dtype: pa.DataType) -> str:

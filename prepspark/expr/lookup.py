@@ -74,11 +74,11 @@ def positions(values: pa.Array, keys: pa.Array) -> pa.Array:
 
 
 class Take(Expr):
-    """`values[position]`: what was learned for the key that a `Position` found."""
+    """`values[position]`: what was learned for a key, a bin or a hash bucket."""
 
     finite = True
 
-    def __init__(self, position: Position, values: pa.Array) -> None:
+    def __init__(self, position: Expr, values: pa.Array) -> None:
         super().__init__(values.type, [position], digest(values))
         self.values = values
 

@@ -109,6 +109,11 @@ def cast(values: pa.Array, dtype: pa.DataType) -> pa.Array:
     return values.cast(dtype, safe=not (dtype == DOUBLE or pa.types.is_timestamp(dtype)))
 
 
+def with_one_zero(values: pa.Array) -> pa.Array:
+    """The values with 0.0 for -0.0, which Arrow would count as another value."""
+    return pc.add(values, 0.0) if pa.types.is_floating(values.type) else values
+
+
 def string_buffers(strings: pa.Array, padding: int = 0) -> tuple[np.ndarray, np.ndarray]:
     """Where each string starts and the last one ends, and their bytes, then `padding` zeros."""
     _, offsets, data = strings.buffers()

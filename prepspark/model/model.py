@@ -16,7 +16,7 @@ from prepspark.columns.table import FEATURE, names_of
 from prepspark.engines import frame_of
 from prepspark.engines.base import FrameLike, FrameT
 from prepspark.engines.local import LocalFrame
-from prepspark.errors import PrepError
+from prepspark.errors import PrepError, prefixed
 from prepspark.expr import types
 from prepspark.model import describe, saved
 from prepspark.model.binding import bind, layout_of, named
@@ -465,10 +465,8 @@ def explain_diff(old: Model, new: Model) -> str:
 
 
 def from_files(files: Mapping[str, bytes], origin: str = "memory") -> Model:
-    try:
+    with prefixed(f"Cannot load the model at {origin}"):
         fitted, fingerprint = saved.from_files(files)
-    except PrepError as error:
-        raise PrepError(f"Cannot load the model at {origin}: {error}") from None
     model = Model(fitted)
     model._fingerprint = fingerprint
     return model

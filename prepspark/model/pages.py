@@ -6,17 +6,15 @@ import html
 from collections.abc import Callable
 from functools import cache
 from importlib.resources import files
-from importlib.util import find_spec
 from typing import Any
 
 from prepspark.errors import PrepError
+from prepspark.pointers import require_extra
 
 
 def require_libraries(*names: str) -> None:
-    if absent := [name for name in ("jinja2", *names) if find_spec(name) is None]:
-        raise PrepError(
-            f"A report needs {' and '.join(absent)}. Install prepspark's `report` extra."
-        )
+    for name in ("jinja2", *names):
+        require_extra(name, "report", f"A report needs {name}")
 
 
 @cache

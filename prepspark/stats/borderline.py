@@ -19,7 +19,7 @@ _NEAREST, _LEAST_NEAREST = 40_000, 1_000
 _REACH = 8
 
 
-class Cells(NamedTuple):
+class NearCut(NamedTuple):
     """How many rows of a class are in a bucket, for the buckets near the cut."""
 
     classes: pa.Array  # empty if there are too many
@@ -31,7 +31,7 @@ class Cells(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Borderline(Statistic[Cells, Cells]):
+class Borderline(Statistic[NearCut, NearCut]):
     """What is kept only shrinks as states merge, so the result is the same however they do."""
 
     label_of_row: Expr  # a string that is never null
@@ -44,18 +44,18 @@ class Borderline(Statistic[Cells, Cells]):
     def inputs(self) -> tuple[Expr, ...]:
         return (self.label_of_row, self.bucket)
 
-    def partial(self, chunk: Chunk, budget: Budget) -> Cells:
+    def partial(self, chunk: Chunk, budget: Budget) -> NearCut:
         labels, buckets = chunk.encoded(self.label_of_row), chunk.array(self.bucket).to_numpy()
         codes, size = labels.indices.to_numpy(), len(labels.dictionary)
         rows, below = np.bincount(codes, None, size), np.bincount(codes, buckets < self.cut, size)
-        cells = Cells(labels.dictionary, rows, below, codes, buckets, np.ones(len(codes)))
+        cells = NearCut(labels.dictionary, rows, below, codes, buckets, np.ones(len(codes)))
         return self.merge([cells], budget)
 
-    def merge(self, states: Sequence[Cells], budget: Budget) -> Cells:
+    def merge(self, states: Sequence[NearCut], budget: Budget) -> NearCut:
         labels = pa.concat_arrays([state.classes for state in states]).dictionary_encode()
         codes, size = labels.indices.to_numpy().astype(np.int64), len(labels.dictionary)
         if size > MOST_CLASSES or not all(len(state.classes) for state in states):
-            return Cells(labels.dictionary[:0], *[np.zeros(0, np.int64)] * 5)
+            return NearCut(labels.dictionary[:0], *[np.zeros(0, np.int64)] * 5)
         rows, below, _, buckets, counts = map(np.concatenate, list(zip(*states, strict=True))[1:])
         rows, below = np.bincount(codes, rows, size), np.bincount(codes, below, size)
         firsts = np.cumsum([0, *(len(state.classes) for state in states)])
@@ -68,7 +68,7 @@ class Borderline(Statistic[Cells, Cells]):
         ranks = np.arange(len(order)) - np.searchsorted(owners, owners)
         is_near = distances[order] < _REACH * self.buckets / np.sqrt(rows[owners])
         kept = order[is_near | (ranks < max(_NEAREST // size, _LEAST_NEAREST))]
-        return Cells(labels.dictionary, rows, below, owners[kept], buckets[kept], counts[kept])
+        return NearCut(labels.dictionary, rows, below, owners[kept], buckets[kept], counts[kept])
 
-    def size(self, state: Cells) -> int:
+    def size(self, state: NearCut) -> int:
         return len(state.cell_rows) + 1

@@ -33,8 +33,7 @@ class CountValues:
     @classmethod
     def of(cls, values: pa.Array, counts: np.ndarray | None = None) -> CountValues:
         """Count values, each `counts` times if given."""
-        if pa.types.is_floating(values.type):
-            values = pc.add(values, 0.0)  # -0.0 is 0.0
+        values = types.with_one_zero(values)
         encoded = values if pa.types.is_dictionary(values.type) else values.dictionary_encode()
         size = len(encoded.dictionary)
         indices = encoded.indices.fill_null(size) if encoded.null_count else encoded.indices

@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from prepspark.backends.arrow import Chunk
 from prepspark.expr.nodes import Expr
+from prepspark.expr.types import with_one_zero
 from prepspark.stats.base import Budget, Groups, Statistic
 from prepspark.stats.moments import Moments, MomentValues
 
@@ -54,9 +54,7 @@ def _distinct(keys: Sequence[pa.Array]) -> tuple[Groups, list[pa.Array]]:
 
 
 def _numbered(values: pa.Array) -> tuple[np.ndarray, int]:
-    if pa.types.is_floating(values.type):
-        values = pc.add(values, 0.0)  # -0.0 is 0.0
-    encoded = values.dictionary_encode("encode")
+    encoded = with_one_zero(values).dictionary_encode("encode")
     return encoded.indices.to_numpy().astype(np.int64), len(encoded.dictionary)
 
 

@@ -63,9 +63,7 @@ class GroupCounts(Groupable[Tally, Any]):
     label = "counts"
 
     def summarise(self, chunk: Chunk, groups: Groups, budget: Budget) -> Tally:
-        values = chunk.array(self.column).cast(types.widest(self.column.type))
-        if values.type == types.DOUBLE:
-            values = pc.add(values, 0.0)  # -0.0 is 0.0
+        values = types.with_one_zero(chunk.array(self.column).cast(types.widest(self.column.type)))
         ids = groups.ids[values.is_valid().to_numpy(zero_copy_only=False)]
         return Tally(groups.size, ids, values.drop_null(), np.ones(len(ids))).summed()
 

@@ -92,27 +92,27 @@ class Scan:
                 if held <= _MOST_HELD:
                     break
                 held -= mergers[largest].size
-                yield from self._pieces(largest, mergers.pop(largest))
+                yield from self._partials(largest, mergers.pop(largest))
         while mergers:
-            yield from self._pieces(*mergers.popitem())
+            yield from self._partials(*mergers.popitem())
 
-    def _pieces(self, index: int, merger: _Merger) -> Iterator[Partial]:
+    def _partials(self, index: int, merger: _Merger) -> Iterator[Partial]:
         for shard, state in self.requests[index].statistic.split(merger.result(), self.budget):
             yield Partial(index, shard, state)
 
-    def reduce(self, pieces: Iterable[Partial]) -> Iterator[Partial]:
-        """Merge and finish pieces that arrive sorted by request and shard."""
-        for (index, shard), alike in groupby(pieces, key=lambda piece: piece[:2]):
+    def reduce(self, partials: Iterable[Partial]) -> Iterator[Partial]:
+        """Merge and finish partials that arrive sorted by request and shard."""
+        for (index, shard), alike in groupby(partials, key=lambda partial: partial[:2]):
             statistic = self.requests[index].statistic
             merger = _Merger(statistic, self.budget)
-            for piece in alike:
-                merger.add(piece.state)
+            for partial in alike:
+                merger.add(partial.state)
             yield Partial(index, shard, statistic.finish(merger.result(), self.budget))
 
     def combine(self, finished: Iterable[Partial]) -> dict[Request, Any]:
         """Each request's value. A request whose filter passed no row has none."""
-        ordered = sorted(finished, key=lambda piece: piece[:2])
+        ordered = sorted(finished, key=lambda partial: partial[:2])
         return {
             self.requests[index]: self.requests[index].statistic.combine([p.state for p in alike])
-            for index, alike in groupby(ordered, key=lambda piece: piece.request)
+            for index, alike in groupby(ordered, key=lambda partial: partial.request)
         }

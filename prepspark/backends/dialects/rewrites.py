@@ -40,7 +40,7 @@ def _interpolated(value: Expr, xs: np.ndarray, ys: np.ndarray) -> Expr:
     piece = ops.Bucket(value, xs[1:].tolist())
     # A level piece after the last point lets that point be read like any other.
     x, y, width, rise = (
-        Take(piece, pa.array(table))  # type: ignore[arg-type]
+        Take(piece, pa.array(table))
         for table in (xs, ys, np.append(np.diff(xs), 1), np.append(np.diff(ys), 0))
     )
     return ops.add(y, ops.multiply(ops.divide(ops.subtract(value, x), width), rise))

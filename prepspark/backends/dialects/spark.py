@@ -19,7 +19,7 @@ class Spark(Dialect):
     name = "spark"
 
     def identifier(self, name: str) -> str:
-        return "`{}`".format(name.replace("`", "``"))
+        return literals.backticked(name)
 
     def cast(self, value: str, dtype: pa.DataType) -> str:
         return f"CAST({value} AS {types.sql_name(dtype)})"

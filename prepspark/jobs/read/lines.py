@@ -17,6 +17,7 @@ from pyspark.sql.types import StringType, StructField, StructType
 
 from prepspark.engines.spark.shipping import Batches, shipped
 from prepspark.errors import PrepError
+from prepspark.expr.literals import backticked
 from prepspark.report.spellings import Shapes
 
 LINE = StructField("_prepspark_line", StringType())
@@ -72,8 +73,7 @@ def placed(text: DataFrame, folders: Sequence[str] = ()) -> DataFrame:
     """Each line's bytes, after the fields of its `Block`."""
     after = "_metadata.file_size - _metadata.file_block_start - _metadata.file_block_length"
     place = ["_metadata.file_path", "_metadata.file_block_start", after]
-    quoted = ("`{}`".format(name.replace("`", "``")) for name in folders)
-    lines = text.selectExpr(*place, f"CAST({LINE.name} AS binary)", *quoted)
+    lines = text.selectExpr(*place, f"CAST({LINE.name} AS binary)", *map(backticked, folders))
     return lines.toDF("file", "before", "after", "line", *(f"f{at}" for at in range(len(folders))))
 
 

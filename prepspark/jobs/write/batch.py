@@ -15,8 +15,8 @@ from prepspark.columns.table import FEATURE, Field
 from prepspark.engines.spark.frame import SparkFrame
 from prepspark.engines.spark.projection import Deferred, Projection
 from prepspark.errors import PrepError, listed
+from prepspark.expr.literals import backticked
 from prepspark.jobs.config.schema import Config
-from prepspark.jobs.write.catalog import quoted
 from prepspark.model import Model
 from prepspark.model.binding import bind, named
 
@@ -24,7 +24,7 @@ _DIFFERS_EACH_RUN = re.compile(r"\b(current_\w+|now|localtimestamp|uuid|randn?|r
 
 
 def column(name: str) -> Column:
-    return functions.col(quoted(name))
+    return functions.col(backticked(name))
 
 
 class Projections(Mapping[str, DataFrame]):

@@ -13,10 +13,6 @@ JOB, MODELS, RECORDS_AT = "prepspark.job", "prepspark.models", "prepspark.record
 SESSION_CATALOGS = ("spark_catalog", "hive_metastore")
 
 
-def quoted(name: str) -> str:
-    return f"`{name.replace('`', '``')}`"
-
-
 def properties_sql(properties: Mapping[str, str]) -> str:
     return ", ".join(f"{literals.string(k)} = {literals.string(v)}" for k, v in properties.items())
 

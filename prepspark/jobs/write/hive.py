@@ -8,8 +8,9 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
+from prepspark.expr.literals import backticked
 from prepspark.jobs.write.batch import Batch
-from prepspark.jobs.write.catalog import JOB, RECORDS_AT, Entry, Table, properties_sql, quoted
+from prepspark.jobs.write.catalog import JOB, RECORDS_AT, Entry, Table, properties_sql
 from prepspark.jobs.write.folder import Folder
 from prepspark.jobs.write.staging import Staged
 from prepspark.jobs.write.tables import Tables, differing_columns, fitted_to
@@ -64,7 +65,7 @@ class FolderTables(Tables):
     def _create(self, table: Table, batch: Batch) -> None:
         """By a statement that writes no file, so a kill cannot leave a folder in its way."""
         columns = batch.first._jdf.schema().asNullable().toDDL()
-        keys = ", ".join(map(quoted, batch.partition_by))
+        keys = ", ".join(map(backticked, batch.partition_by))
         self.session.sql(
             f"CREATE TABLE IF NOT EXISTS {table.name} ({columns}) USING {self.kind} "
             + (f"PARTITIONED BY ({keys}) " if keys else "")

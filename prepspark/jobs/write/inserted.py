@@ -6,10 +6,11 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from prepspark.expr import literals
+from prepspark.expr.literals import backticked
 from prepspark.jobs.session_settings import overridden
 from prepspark.jobs.write import csv_output
 from prepspark.jobs.write.batch import Batch
-from prepspark.jobs.write.catalog import Entry, Table, quoted
+from prepspark.jobs.write.catalog import Entry, Table
 from prepspark.jobs.write.tables import Tables, fitted_to, partitions_in
 from prepspark.storage.single_files import SingleFile
 
@@ -68,7 +69,7 @@ class InsertedTables(Tables):
         for values in partitions_in(batch.partitions(), keys) - partitions_in(rows, keys):
             texts = ("NULL" if value is None else literals.string(value) for value in values)
             spec = ", ".join(
-                f"{quoted(key)} = {text}" for key, text in zip(keys, texts, strict=True)
+                f"{backticked(key)} = {text}" for key, text in zip(keys, texts, strict=True)
             )
             table.alter(f"DROP IF EXISTS PARTITION ({spec})")
 

@@ -9,9 +9,10 @@ from contextlib import ExitStack
 from pyspark.sql import SparkSession
 
 from prepspark.errors import PrepError
+from prepspark.expr.literals import backticked
 from prepspark.jobs.config.schema import Config
 from prepspark.jobs.session_settings import overridden
-from prepspark.jobs.write.catalog import Entry, Table, quoted
+from prepspark.jobs.write.catalog import Entry, Table
 from prepspark.jobs.write.destination import short_hash
 from prepspark.jobs.write.transactional import TransactionalTables
 from prepspark.storage import format_1
@@ -39,7 +40,7 @@ class PathTables(TransactionalTables):
         for part in parts:
             folder = self._home / part
             if kind == "delta":
-                tables[part] = Table(session, f"delta.{quoted(folder.uri)}")
+                tables[part] = Table(session, f"delta.{backticked(folder.uri)}")
                 continue
             # To Iceberg, any folder is a catalog of the tables in it.
             name = f"prepspark_{short_hash(folder.parent.uri)}"
@@ -51,7 +52,7 @@ class PathTables(TransactionalTables):
                 f"{key}.cache-enabled": "false",
             }
             stack.enter_context(overridden(session, settings))
-            tables[part] = Table(session, f"{name}.{quoted(folder.name)}")
+            tables[part] = Table(session, f"{name}.{backticked(folder.name)}")
         super().__init__(session, config, job, tables, kind)
 
     def places(self) -> list[Place]:

@@ -38,8 +38,7 @@ def _inputs(old: Fitted, new: Fitted) -> Iterator[Changes]:
     for name, before, after in _differences(read(old), read(new)):
         what = "type" if before and after else "added" if after else "removed"
         yield Changes("", name, f"input {what}", before, after)
-    formulas = (fitted.derivation.formulas if fitted.derivation else {} for fitted in (old, new))
-    for name, before, after in _differences(*formulas):
+    for name, before, after in _differences(old.derivation.formulas, new.derivation.formulas):
         yield Changes("", name, "input.derive", before, after)
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -55,7 +55,7 @@ class Bins:
         value = tables[0].plain[self.name].expr
         if "buckets" in self.saved:
             bins = pa.array(bins_of_buckets(self.saved["buckets"].to_numpy()), types.CODE)
-            return Take(cast(Position, QuickHash(value, BUCKETS)), bins)
+            return Take(QuickHash(value, BUCKETS), bins)
         if "values" not in self.saved:
             return ops.only_where(ops.is_present(value), Literal(0, types.CODE))
         if "encoded_as" in self.saved:
