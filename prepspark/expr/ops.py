@@ -185,6 +185,12 @@ def number(value: Expr | float | None) -> Expr:
         return Literal(None if value != value else value)
     if not isinstance(value, Expr):
         raise PrepError(f"expected a number or an expression, such as field.expr, not {value!r}.")
+    if types.kind(value.type) not in (*types.NUMBERS, "void"):
+        what = f"the column {value.name!r}" if isinstance(value, Column) else "this one"
+        raise PrepError(
+            f"arithmetic needs a number, and {what} is {types.sql_name(value.type)}. Encode it "
+            "first, or leave it out of the step."
+        )
     value = clean(value)
     return value if value.type == DOUBLE else Cast(value, DOUBLE)
 

@@ -10,8 +10,8 @@ from prepspark.columns.decoding import Decoded, Decoding
 from prepspark.columns.names import distinct
 from prepspark.columns.table import names_of
 from prepspark.errors import NothingToInvertError, PrepError, listed, suggestion
-from prepspark.expr import ops, types
-from prepspark.expr.nodes import Column, Expr, walk
+from prepspark.expr import types
+from prepspark.expr.nodes import Column, Expr, Pending, columns_of, walk
 from prepspark.model.precision import as_fitted
 from prepspark.model.state import Fitted
 
@@ -84,24 +84,21 @@ def _undone(
     }
     stand_ins = as_fitted(fitted, {source: arrived[out] for source, out in passed.items()})
     arrived |= {passed[source]: expr for source, expr in stand_ins.items()}
+    # Where text stands for a number, a mark takes its place, which shows if a step would read it.
+    for field in fitted.output.get(list(sources)):
+        is_number = field.kind in types.NUMBERS and not isinstance(field.expr, Column)
+        if is_number and types.kind(arrived[field.name].type) not in (*types.NUMBERS, "void"):
+            arrived[field.name] = Pending(arrived[field.name], types.DOUBLE)
     columns = Decoding({out: Decoded(expr, (sources[out],)) for out, expr in arrived.items()})
     stages = zip(fitted.steps, fitted.tables, fitted.tables[1:], strict=False)
     for step, before, after in reversed(list(stages)):
         columns = step.invert(columns, before, after)
     undone = [*columns.open.items(), *columns.closed]
 
-    casts = (
-        node for node in walk(column.expr for _, column in undone) if isinstance(node, ops.Cast)
-    )
-    read = (cast.args[0] for cast in casts)
-    if wrong := [
-        x.name for x in read if isinstance(x, Column) and types.kind(x.type) not in _NUMERIC
-    ]:
+    read = walk(column.expr for _, column in undone if column.inverted)
+    if wrong := [x.name for x in columns_of(node for node in read if isinstance(node, Pending))]:
         raise PrepError(
             f"Cannot invert {listed(wrong)}: the model's output is a number, and this is not. "
             "It may be decoded already; leave it out of the frame."
         )
     return undone
-
-
-_NUMERIC = (*types.NUMBERS, "void")
