@@ -85,5 +85,5 @@ def test_a_misuse_is_refused(misuse, message):
 @pytest.mark.parametrize("dtype", [types.STRING, types.DATE, types.INSTANT, types.OPAQUE])
 @pytest.mark.parametrize("build", [ops.number, ops.sqrt, lambda x: ops.add(1, x)])
 def test_arithmetic_refuses_what_is_no_number(dtype, build):
-    with pytest.raises(PrepError, match="needs a number, and the column 'x' is"):
+    with pytest.raises(prep.PrepError, match="needs a number, and the column 'x' is"):
         build(Column("x", dtype))

@@ -9,7 +9,7 @@ from sklearn.metrics import mutual_info_score
 
 import prepspark as prep
 from prepspark import pipeline
-from prepspark.fitting import derive
+from prepspark.fitting.rules import crosstabs
 from prepspark.stats import scan
 
 pytestmark = pytest.mark.filterwarnings("ignore:Features .* are constant", "ignore:invalid value")
@@ -94,7 +94,7 @@ def test_it_shares_the_pass_of_an_imputer_a_scaler_and_an_encoder(score, target,
 def test_a_column_of_many_values_before_its_encoder_costs_a_second_pass(monkeypatch):
     arguments = (MIXED[["city"]], TARGETS["text"], prep.OneHotEncoder(max_categories=3))
     expected = scores(fitted(*arguments))
-    monkeypatch.setattr(derive, "_MOST_RAW_CELLS", 5)
+    monkeypatch.setattr(crosstabs, "_MOST_RAW_CELLS", 5)
     model = fitted(*arguments)
     assert model.passes == 2
     assert_allclose(scores(model), expected)
