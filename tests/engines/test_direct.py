@@ -6,7 +6,7 @@ import pytest
 
 import prepspark as prep
 from prepspark.backends.arrow import BYTES_PER_CHUNK
-from prepspark.engines.spark import direct
+from prepspark.engines.spark import direct, plans
 from prepspark.engines.spark.frame import SparkFrame
 from prepspark.engines.spark.parquet_scan import File, ParquetScan
 from prepspark.engines.spark.stores import Store
@@ -15,7 +15,7 @@ from prepspark.expr.types import STRING
 
 
 def frame(spark, folder):
-    return SparkFrame(spark.read.parquet(str(folder)), is_bare_parquet=True)
+    return SparkFrame(frame := spark.read.parquet(str(folder)), lambda: plans.scan_of(frame, True))
 
 
 def test_a_file_of_no_bytes_has_no_rows(spark, tmp_path):
@@ -39,7 +39,7 @@ def test_long_text_is_read_a_chunk_at_a_time(tmp_path, distinct):
     file, texts = tmp_path / "a.parquet", [str(at % distinct).ljust(10**5) for at in range(1_500)]
     pq.write_table(pa.table({"s": texts}), file)
     column, files = Column("s", STRING), [File(str(file), file.stat().st_size, {})]
-    reader = direct.Reader(ParquetScan(Store(), files, {"s": STRING}, {"s": column}), [column], 1)
+    reader = ParquetScan(Store(), files, {"s": STRING}, columns={"s": column}).reader([column], 1)
     batches = reader.batches([pa.record_batch([[0]], ["task"])], 100_000)
     rows = [batch.num_rows for batch in batches]
     assert sum(rows) == 1_500

@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from prepspark.engines.spark import direct, direct_write
+from prepspark.engines.spark import direct_write
 from prepspark.engines.spark.parquet_scan import File, ParquetScan
 from prepspark.engines.spark.stores import Store
 from prepspark.expr.nodes import Column
@@ -24,12 +24,12 @@ def write(tmp_path, monkeypatch):
         pq.write_table(pa.table({"id": np.arange(len(keys)), "k": keys}), file, 80_000)
         columns = {name: Column(name, LONG) for name in ("id", "k")}
         files = [File(str(file), file.stat().st_size, {})]
-        scan = ParquetScan(Store(), files, dict.fromkeys(columns, LONG), columns)
+        scan = ParquetScan(Store(), files, dict.fromkeys(columns, LONG), columns=columns)
         outputs = list(columns.items())
         sink = direct_write.Sink(
             Store(), str(tmp_path / folder), outputs, None, None, ["k"], {}, "none", False
         )
-        reader = direct.Reader(scan, list(columns.values()), 1)
+        reader = scan.reader(list(columns.values()), 1)
         [reports] = direct_write.write([pa.record_batch([[0]], ["task"])], reader, sink)
         return reports.to_pylist()
 

@@ -46,6 +46,7 @@ CONDITIONS = [
     *("d < '2027-01-01'", "year(d) = 2027 AND month(d) = 1 AND day(d) = 31 OR quarter(d) = 4"),
     *("t > '2027-01-01'", "t < current_timestamp()", "w < timestamp_ntz'1970-01-01'"),
     *("day = '2027-01-02'", "k LIKE 'a b/%' OR n = 1", "k IS NULL", "dayofweek(day) = 6"),
+    *("if(b, x, 1) > 0", "if(n IN (0, 1), NULL, s) < 'b'"),
     "day IS NULL AND s = 'a' OR k = 'null'",
 ]
 

@@ -121,6 +121,8 @@ def _applied(kind: str, node: Any, args: list[Expr], dtype: pa.DataType) -> Expr
     if kind == "EqualNullSafe":
         both = Kernel("and_kleene", BOOLEAN, *(Kernel("is_null", BOOLEAN, x) for x in args))
         return Kernel("coalesce", BOOLEAN, _compared("equal", first, last), both)
+    if kind == "If":
+        return ops.Apply("choose", dtype, *args, nullable=True)
     if kind == "In" and len(args) > 1:
         matches = [_compared("equal", first, each) for each in args[1:]]
         return ops.balanced(lambda left, right: Kernel("or_kleene", BOOLEAN, left, right), matches)

@@ -1,4 +1,4 @@
-"""Direct read: Spark hands out parts of Parquet files, and each task reads them with pyarrow.
+"""Direct read: each of Spark's tasks makes its own Arrow batches, from Parquet files or from text.
 
 That skips the JVM's row-by-row copy into Arrow, which is most of the cost of a pass. It is only
 another source of batches. Whatever it cannot read just as Spark would, Spark reads.
@@ -7,183 +7,82 @@ another source of batches. Whatever it cannot read just as Spark would, Spark re
 from __future__ import annotations
 
 import datetime
-import math
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
+from pyspark.sql import DataFrame, SparkSession
 
-from prepspark.backends.arrow import BYTES_PER_CHUNK, Chunk
+from prepspark.backends.arrow import Chunk
 from prepspark.engines.spark import tasks as spark_tasks
 from prepspark.engines.spark.duplex import Batches
-from prepspark.engines.spark.parquet_scan import File, ParquetScan
 from prepspark.engines.spark.stores import NeedsSpark
-from prepspark.errors import PrepError
 from prepspark.expr import types
 from prepspark.expr.nodes import Column, Expr, columns_of
 from prepspark.stats.scan import Partial, Scan
 
-_BYTES_PER_TASK = 512 * 2**20
-_LEAST_BYTES_PER_TASK = 2**20
-_LEAST_PROBED_BYTES = 1_024
-_PROBED_ROWS = 32
-# Text that takes less room than this in a file is mostly stored as indices into a dictionary.
-_MOST_BYTES_PER_INDEX = 16
 CHECKS = {"page_checksum_verification": True} if pa.cpp_version_info.major >= 15 else {}
 # Spark may shift an earlier day or time to another calendar, by its settings and a file's origin.
 EARLIEST_DAY, EARLIEST_TIME = datetime.date(1582, 10, 15), datetime.datetime(1900, 1, 2)
 
 
-class Span(NamedTuple):
-    """The row groups whose middle rows lie in a share of a file."""
+@dataclass(frozen=True, kw_only=True)
+class DirectSource:
+    """A DataFrame that only filters and selects from columns that tasks can read themselves."""
 
-    file: File
-    start: float
-    end: float
+    columns: Mapping[str, Expr | str]  # for a column that only Spark can compute, the reason
+    filters: Sequence[Expr] = ()
+    rows: Expr | None = None  # one more condition, in terms of `columns`
 
+    def reader(self, columns: Sequence[Column], parallelism: int) -> Reader:
+        raise NotImplementedError
 
-def shares(files: Sequence[File], parallelism: int) -> list[list[Span]]:
-    """Cut the files, end to end, into an equal share for each task. No footer is read for this."""
-    total = sum(file.size for file in files)
-    count = parallelism * math.ceil(total / _BYTES_PER_TASK / parallelism)
-    count = max(min(count, total // _LEAST_BYTES_PER_TASK), 1)
-    share = total // count + 1
-    tasks: list[list[Span]] = [[] for _ in range(count)]
-    offset = 0
-    for file in files:
-        for task in range(offset // share, (offset + file.size - 1) // share + 1):
-            start = task * share - offset
-            tasks[task].append(Span(file, start / file.size, (start + share) / file.size))
-        offset += file.size
-    return tasks
+    def task_input(self, session: SparkSession, parallelism: int) -> DataFrame:
+        """What Spark must hand to the tasks of a reader."""
+        raise NotImplementedError
 
 
 class Reader:
-    """Reads some columns of a scan. Text may come as a dictionary and its indices."""
+    """Reads some columns of a source, in a task. Text may come as a dictionary and its indices."""
 
-    def __init__(self, scan: ParquetScan, columns: Sequence[Column], parallelism: int) -> None:
-        self.columns, self.tasks = list(columns), shares(scan.files, parallelism)
-        self._store, self._filters, self._rows = scan.store, scan.filters, scan.rows
+    description: str  # of what it reads, for the log
+    has_rows = False  # whether it is sure to find some, before any filter
+
+    def __init__(self, source: DirectSource, columns: Sequence[Column]) -> None:
+        self.columns = list(columns)
+        self._filters, self._rows = source.filters, source.rows
         self._exprs: dict[Column, Expr] = {}
-        for column in [*columns, *columns_of(filter(None, [scan.rows]))]:
-            if isinstance(expr := scan.columns[column.name], str):
+        for column in [*columns, *columns_of(filter(None, [source.rows]))]:
+            if isinstance(expr := source.columns[column.name], str):
                 raise NeedsSpark(expr)
             self._exprs[column] = expr
-        self._sources = columns_of([*self._exprs.values(), *scan.filters])
-        names = (x.name for x in self._sources if x.name not in scan.files[0].partition)
-        self._stored = {name: scan.stored[name] for name in names}
-        with self._opened(scan.files[0]) as first:  # most refusals need no Spark job
-            self.first_rows = first.metadata.num_rows
+        self.raw_columns = columns_of([*self._exprs.values(), *source.filters])
 
-    def batches(self, numbers: Batches, rows: int) -> Batches:
-        """The rows of the tasks whose numbers Spark sends, up to `rows` at a time."""
-        for task in [at for batch in numbers for at in batch[0].to_pylist()]:
-            for span in self.tasks[task]:
-                for batch in self._stored_batches(span, rows):
-                    if (selected := self._selected(batch, span.file)).num_rows:
-                        yield selected
+    def raw_chunks(self, task_input: Batches, rows: int) -> Iterator[Chunk]:
+        """The `raw_columns`, of about `rows` rows at a time."""
+        raise NotImplementedError
 
-    def _selected(self, batch: pa.RecordBatch, file: File) -> pa.RecordBatch:
-        given = {}
-        for column in self._sources:
-            if column.name in file.partition:
-                given[column] = _repeated(file.partition[column.name], batch.num_rows)
-            else:
-                given[column] = _as_in_spark(batch.column(column.name), self._stored[column.name])
-        chunk = Chunk(given, batch.num_rows)
-        for condition in self._filters:
-            chunk = chunk.where(condition)
-        named = {column: chunk.compact(expr) for column, expr in self._exprs.items()}
-        chunk = Chunk(named, chunk.length).where(self._rows)
-        # A column of nulls gives the batch its length even if no column is read.
-        arrays = [*map(chunk.compact, self.columns), pa.nulls(chunk.length)]
-        return pa.RecordBatch.from_arrays(arrays, [str(at) for at in range(len(arrays))])
-
-    def _stored_batches(self, span: Span, most_rows: int) -> Batches:
-        texts = [name for name, dtype in self._stored.items() if dtype == types.STRING]
-        large = [name for name, dtype in self._stored.items() if not pa.types.is_primitive(dtype)]
-        with self._opened(span.file, texts) as file:
-            for group in _groups_in(span, file.metadata):
-                rows = file.metadata.row_group(group).num_rows
-                batches = math.ceil(rows / min(most_rows, _most_rows(file, group, large)))
-                yield from file.iter_batches(
-                    math.ceil(rows / batches), [group], list(self._stored), False
-                )
-
-    @contextmanager
-    def _opened(self, file: File, texts: Sequence[str] = ()) -> Iterator[pq.ParquetFile]:
-        # From S3, each row group is fetched in a few large requests.
-        buffering: Any = {"pre_buffer": bool(self._store.s3), "buffer_size": 2**16}
-        options = {"coerce_int96_timestamp_unit": "us", **buffering, **CHECKS}
-        try:
-            with self._store.system.open_input_file(file.path) as source:
-                if source.size() != file.size:
-                    raise NeedsSpark("a file is not the one that Spark listed")
-                opened = pq.ParquetFile(source, **options)
-                self._check_types(opened)
-                if repeating := _repeating(opened.metadata, texts):
-                    options |= {"metadata": opened.metadata, "read_dictionary": repeating}
-                    opened = pq.ParquetFile(source, **options)
-                yield opened
-        except (OSError, pa.ArrowException) as error:
-            # Spark's reader may not check, so it must not be given the file instead.
-            if "checksum verification" in str(error):
-                raise PrepError(
-                    f"{file.path} is damaged: a page does not match its checksum. Replace the file."
-                ) from None
-            raise NeedsSpark(f"pyarrow cannot read {file.path}") from None
-
-    def _check_types(self, file: pq.ParquetFile) -> None:
-        found = {field.name: field.type for field in file.schema_arrow}
-        if len({name.lower() for name in found}) < len(file.schema_arrow):
-            raise NeedsSpark("two columns of a file have names that differ at most by case")
-        if types.INSTANT in self._stored.values():
-            leaves = map(file.schema.column, range(len(file.schema)))
-            found |= {x.path: types.INSTANT for x in leaves if x.physical_type == "INT96"}
-        for name, dtype in self._stored.items():
-            if name not in found or not _is_same(found[name], dtype):
-                raise NeedsSpark(f"{name!r} is not a column of one type in every file")
-            if "." in name and name.partition(".")[0] in found:
-                raise NeedsSpark(f"{name!r} could be taken for a nested field")
+    def batches(self, task_input: Batches, rows: int) -> Batches:
+        for chunk in self.raw_chunks(task_input, rows):
+            for condition in self._filters:
+                chunk = chunk.where(condition)
+            named = {column: chunk.compact(expr) for column, expr in self._exprs.items()}
+            chunk = Chunk(named, chunk.length).where(self._rows)
+            if chunk.length:
+                # A column of nulls gives the batch its length even if no column is read.
+                arrays = [*map(chunk.compact, self.columns), pa.nulls(chunk.length)]
+                yield pa.RecordBatch.from_arrays(arrays, [str(at) for at in range(len(arrays))])
 
 
-def _is_same(found: pa.DataType, wanted: pa.DataType) -> bool:
-    if pa.types.is_list(wanted):
-        is_list = pa.types.is_list(found) or pa.types.is_large_list(found)
-        return is_list and _is_same(found.value_type, wanted.value_type)
-    if pa.types.is_struct(wanted):
-        alike = pa.types.is_struct(found) and [x.name for x in found] == [x.name for x in wanted]
-        return alike and all(_is_same(x.type, y.type) for x, y in zip(found, wanted, strict=True))
-    if wanted == pa.binary():
-        return found in (pa.binary(), pa.large_binary())
-    return types.from_arrow(found) == wanted and getattr(found, "unit", "") != "ns"
-
-
-def _repeating(metadata: pq.FileMetaData, texts: Sequence[str]) -> list[str]:
-    """The text columns that are quicker to read as dictionaries, judged by the first row group."""
-    if not (texts and metadata.num_row_groups):
-        return []
-    group = metadata.row_group(0)
-    return [
-        column.path_in_schema
-        for column in map(group.column, range(group.num_columns))
-        if column.path_in_schema in texts
-        and any("DICTIONARY" in encoding for encoding in column.encodings)
-        and column.total_uncompressed_size <= _MOST_BYTES_PER_INDEX * group.num_rows
-    ]
-
-
-def _repeated(value: pa.Scalar, rows: int) -> pa.Array:
+def repeated(value: pa.Scalar, rows: int) -> pa.Array:
     if value.type == types.STRING and value.is_valid:
         return pa.DictionaryArray.from_arrays(np.zeros(rows, np.int32), pa.repeat(value, 1))
     return pa.repeat(value, rows)
 
 
-def _as_in_spark(values: pa.Array, dtype: pa.DataType) -> pa.Array:
+def as_in_spark(values: pa.Array, dtype: pa.DataType) -> pa.Array:
     if dtype == types.STRING and pa.types.is_dictionary(values.type):
         return pa.DictionaryArray.from_arrays(
             values.indices.cast(types.CODE), values.dictionary.cast(dtype), safe=False
@@ -200,35 +99,10 @@ def require_since(values: pa.Array, time: datetime.datetime) -> None:
         raise NeedsSpark(f"there is a date or a time before {earliest:%Y-%m-%d}")
 
 
-def _groups_in(span: Span, metadata: pq.FileMetaData) -> Iterator[int]:
-    before = 0
-    for group in range(metadata.num_row_groups):
-        rows = metadata.row_group(group).num_rows
-        if rows and span.start <= (before + rows / 2) / metadata.num_rows < span.end:
-            yield group
-        before += rows
-
-
-def _most_rows(file: pq.ParquetFile, group: int, names: Sequence[str]) -> int:
-    """How many rows of a group hold a chunk's worth of these columns, whose values vary in size."""
-    metadata, sizes = file.metadata.row_group(group), dict.fromkeys(names, 0)
-    for leaf in map(metadata.column, range(metadata.num_columns if names else 0)):
-        path = leaf.path_in_schema
-        if (name := path if path in sizes else path.partition(".")[0]) in sizes:
-            sizes[name] += leaf.total_uncompressed_size
-    row_bytes = sum(sizes.values()) / metadata.num_rows
-    # The stored size counts a repeated value once, so the first rows are measured too.
-    if large := [name for name, size in sizes.items() if size > _LEAST_PROBED_BYTES]:
-        first = next(file.iter_batches(_PROBED_ROWS, [group], large, False))
-        decoded = (x.dictionary_decode() if hasattr(x, "indices") else x for x in first.columns)
-        row_bytes = max(row_bytes, sum(x.nbytes for x in decoded) / first.num_rows)
-    return max(int(BYTES_PER_CHUNK / max(row_bytes, 1)), 1)
-
-
-def fold(numbers: Batches, scan: Scan, reader: Reader) -> Batches:
+def fold(task_input: Batches, scan: Scan, reader: Reader) -> Batches:
     def pieces() -> Iterator[Partial]:
         try:
-            yield from scan.fold(reader.batches(numbers, scan.rows_per_chunk))
+            yield from scan.fold(reader.batches(task_input, scan.rows_per_chunk))
         except NeedsSpark as reason:
             yield Partial(spark_tasks.DECLINED, 0, str(reason))
 

@@ -76,13 +76,13 @@ class Sink:
         return "/".join(filter(None, [self.folder, partition if self.store.s3 else "", name]))
 
 
-def write(numbers: Batches, reader: direct.Reader, sink: Sink) -> Batches:
+def write(task_input: Batches, reader: direct.Reader, sink: Sink) -> Batches:
     """One task's work. It reports each file that it wrote, or why Spark must write instead."""
     exprs = sink.exprs
     rows = rows_per_chunk(len(reader.columns) + len(exprs) // 8, exprs)
     try:
         with _Files(sink) as files:
-            for table in regrouped(reader.batches(numbers, rows), rows):
+            for table in regrouped(reader.batches(task_input, rows), rows):
                 if (chunk := chunk_of(table, reader.columns).where(sink.rows)).length:
                     for folder, part in _by_partition(chunk, sink):
                         files.add(folder, part)

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import logging
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import pyarrow as pa
@@ -19,9 +19,9 @@ from prepspark.backends.spark_select import select
 from prepspark.engines.base import Frame, Outputs
 from prepspark.engines.spark import direct, plans
 from prepspark.engines.spark import tasks as spark_tasks
+from prepspark.engines.spark.direct import DirectSource
 from prepspark.engines.spark.names import Identifiers
 from prepspark.engines.spark.packing import Packing
-from prepspark.engines.spark.parquet_scan import ParquetScan
 from prepspark.engines.spark.shipping import shipped
 from prepspark.engines.spark.stores import NeedsSpark
 from prepspark.errors import PrepError, unwrap
@@ -38,10 +38,12 @@ _COLLATED = re.compile(r"\w+(\(\d+\))? collate ")
 
 
 class SparkFrame(Frame):
-    """`is_bare_parquet` vouches for a scan of Parquet files, which Spark Connect would not show."""
+    """`find_source` is for a maker who knows more of the frame's rows than its plan shows."""
 
-    def __init__(self, frame: DataFrame, is_bare_parquet: bool = False) -> None:
-        self.frame, self._is_bare_parquet = frame, is_bare_parquet
+    def __init__(
+        self, frame: DataFrame, find_source: Callable[[], DirectSource] | None = None
+    ) -> None:
+        self.frame, self._find_source = frame, find_source or partial(plans.scan_of, frame)
         self._passes_are_direct = True
         fields = frame.schema.fields
         declared = {field.name: field.dataType.simpleString() for field in fields}
@@ -78,13 +80,10 @@ class SparkFrame(Frame):
             raise PrepError("A stream cannot be fitted. Fit on a table, then transform the stream.")
         if self._passes_are_direct:
             try:
-                pieces = self._gather_directly(scan, label)
+                return self._gather_directly(scan, label)
             except NeedsSpark as reason:
                 log.info("Reading through Spark: %s.", reason)
                 self._passes_are_direct = False
-            else:
-                log.info("Read the Parquet files directly.")
-                return pieces
         packing = Packing(scan.columns)
         rows = self._plain.selectExpr(*packing.sql(self._read) or ["true AS c"])
         return self._reduced(rows, shipped(spark_tasks.fold, packing, scan), scan, label)
@@ -92,27 +91,29 @@ class SparkFrame(Frame):
     def _gather_directly(self, scan: Scan, label: str) -> list[Partial]:
         reader = self.reader(scan.columns)
         fold = shipped(direct.fold, scan, reader)
-        pieces = list(self._reduced(self.task_numbers(reader), fold, scan, label))
+        pieces = list(self._reduced(self.task_input(), fold, scan, label))
         for piece in pieces:
             if piece.request == spark_tasks.DECLINED:
                 raise NeedsSpark(piece.state)
+        log.info("Read %s directly.", reader.description)
         return pieces
 
     @cached_property
-    def _parquet(self) -> ParquetScan:
-        return plans.scan_of(self.frame, self._is_bare_parquet)
+    def _source(self) -> DirectSource:
+        return self._find_source()
 
     def reader(self, columns: Sequence[Column]) -> direct.Reader:
         """What tasks need to read these columns themselves. Raises NeedsSpark if they cannot."""
-        return direct.Reader(self._parquet, columns, self.parallelism)
+        return self._source.reader(columns, self.parallelism)
 
-    def task_numbers(self, reader: direct.Reader) -> DataFrame:
-        return self.frame.sparkSession.range(len(reader.tasks), numPartitions=len(reader.tasks))
+    def task_input(self) -> DataFrame:
+        """What Spark must hand to the tasks of a `reader`."""
+        return self._source.task_input(self.frame.sparkSession, self.parallelism)
 
     def is_empty(self) -> bool:
         """A file's footer can often tell, which takes no Spark job."""
         with suppress(NeedsSpark):
-            if not (self._parquet.filters or self._parquet.rows) and self.reader([]).first_rows:
+            if not (self._source.filters or self._source.rows) and self.reader([]).has_rows:
                 return False
         return self.frame.isEmpty()
 
@@ -123,7 +124,14 @@ class SparkFrame(Frame):
 
     def where(self, rows: Expr) -> SparkFrame:
         """The rows for which a condition holds."""
-        return _Filtered(self, rows)
+
+        def find_source() -> DirectSource:
+            # Spark's plan of the condition could not be read back, so it stays an expression.
+            earlier = self._source.rows
+            return replace(self._source, rows=ops.both(earlier, rows) if earlier else rows)
+
+        columns = [(name, Column(name, dtype)) for name, dtype in self.schema.items()]
+        return SparkFrame(self.project(columns, rows), find_source)
 
     def _reduced(self, source: DataFrame, fold: Any, scan: Scan, label: str) -> Iterator[Partial]:
         """Fold `source` into pieces, and merge those on the cluster through one shuffle."""
@@ -188,20 +196,6 @@ class SparkFrame(Frame):
         column = self._stored[name]
         missing = f"isnan({column})" if pa.types.is_floating(self.schema[name]) else "false"
         return not self._plain.where(f"{column} IS NOT NULL AND NOT {missing}").isEmpty()
-
-
-class _Filtered(SparkFrame):
-    """It keeps its condition as an expression, since Spark's plan of it could not be read back."""
-
-    def __init__(self, whole: SparkFrame, rows: Expr) -> None:
-        columns = [(name, Column(name, dtype)) for name, dtype in whole.schema.items()]
-        super().__init__(whole.project(columns, rows))
-        self._whole, self._rows = whole, rows
-
-    @cached_property
-    def _parquet(self) -> ParquetScan:
-        scan = self._whole._parquet
-        return replace(scan, rows=ops.both(scan.rows, self._rows) if scan.rows else self._rows)
 
 
 def vector_field(name: str, layout: Layout, slots: pa.Array) -> StructField:

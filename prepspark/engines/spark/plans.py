@@ -5,8 +5,10 @@ from __future__ import annotations
 import json
 import os
 import re
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any, TypeVar
 from urllib.parse import unquote
 
 import pyarrow as pa
@@ -15,13 +17,17 @@ from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame
 
 from prepspark.engines.spark.catalyst import items, plain_type, scalar_of, texts, translated
+from prepspark.engines.spark.direct import DirectSource
 from prepspark.engines.spark.parquet_scan import File, ParquetScan
 from prepspark.engines.spark.stores import NeedsSpark, inner_path, spark_setting, store_of
 from prepspark.expr import types
 from prepspark.expr.nodes import Column, Expr
 
+S = TypeVar("S", bound=DirectSource)
+
 _EXECUTION = "org.apache.spark.sql.execution."
 _NOT_PARQUET = "the rows do not come straight from Parquet files"
+_NO_PLAN = "Spark Connect does not show its plan"
 # These only choose the files, which Spark has done.
 _LISTING_OPTIONS = {
     *("path", "paths", "basepath", "mergeschema", "recursivefilelookup", "pathglobfilter"),
@@ -37,20 +43,46 @@ _STATUS = re.compile(r"FileStatus\{path=(.*); isDirectory=false; length=(\d+);",
 def scan_of(frame: DataFrame, is_bare_parquet: bool = False) -> ParquetScan:
     """Spark Connect shows no plan, so there the frame's maker must know it to be a bare scan."""
     if ".connect." not in type(frame).__module__:
-        try:
+        with _reading_plan():
             scan = _planned(frame)
-        except (Py4JError, PySparkException):  # a vendor's Spark may hide or change these classes
-            raise NeedsSpark("this Spark does not show its plan") from None
-        except OverflowError:
-            raise NeedsSpark("a date lies outside the years 1 to 9999") from None
     elif is_bare_parquet:
         scan = _listed(frame)
     else:
-        raise NeedsSpark("Spark Connect does not show its plan")
+        raise NeedsSpark(_NO_PLAN)
     for setting in _CHANGES_READING:
         if spark_setting(frame.sparkSession, setting) == "true":
             raise NeedsSpark(f"only Spark follows {setting}")
     return scan
+
+
+def after(source: S, frame: DataFrame, change: Callable[[DataFrame], DataFrame]) -> S:
+    """The source of `change(frame)`, given that of `frame`.
+
+    Spark would merge the change with the frame's own SQL. So it is planned on a stand-in, which has
+    the frame's columns and nothing behind them.
+    """
+    if ".connect." in type(frame).__module__:
+        raise NeedsSpark(_NO_PLAN)
+    with _reading_plan():
+        session = frame.sparkSession
+        changed = change(session.createDataFrame(session.sparkContext.emptyRDD(), frame.schema))
+        leaf, above = _leaf_of(changed)
+        if _class_of(leaf) != "RDDScanExec":
+            raise NeedsSpark("only Spark follows this plan")
+        columns, filters = _applied(above, leaf, source.columns.values())
+    return replace(
+        source, columns=dict(zip(changed.columns, columns, strict=True)), filters=filters
+    )
+
+
+@contextmanager
+def _reading_plan() -> Iterator[None]:
+    try:
+        yield
+    except (Py4JError, PySparkException):  # a vendor's Spark may hide or change these classes
+        raise NeedsSpark("this Spark does not show its plan") from None
+    except OverflowError:
+        raise NeedsSpark("a date lies outside the years 1 to 9999") from None
 
 
 def _class_of(java: Any) -> str:
@@ -61,28 +93,39 @@ def _planned(frame: DataFrame) -> ParquetScan:
     leaves = frame._jdf.queryExecution().analyzed().collectLeaves()
     if leaves.size() != 1 or _class_of(leaves.head()) != "datasources.LogicalRelation":
         raise NeedsSpark(_NOT_PARQUET)
+    leaf, above = _leaf_of(frame)
+    if _class_of(leaf) != "FileSourceScanExec":
+        raise NeedsSpark(_NOT_PARQUET)
+    files = _files(leaf)
+    store = store_of(frame.sparkSession, files[0].path)
+    stored, read = _stored(json.loads(leaf.schema().json())["fields"])
+    columns, filters = _applied(above, leaf, read.values())
+    named = dict(zip(frame.columns, columns, strict=True))
+    files = [file._replace(path=inner_path(file.path)) for file in files]
+    return ParquetScan(store, files, stored, columns=named, filters=filters)
+
+
+def _leaf_of(frame: DataFrame) -> tuple[Any, list[Any]]:
+    """The first node of the plan that neither filters nor selects, and those that follow it."""
     # A new frame is planned afresh, and so uses whatever has been cached by now.
     node, above = frame._jdf.alias("rows").queryExecution().sparkPlan(), []
-    while (kind := _class_of(node)) in ("ProjectExec", "FilterExec"):
-        above.append((kind, node))
+    while _class_of(node) in ("ProjectExec", "FilterExec"):
+        above.append(node)
         node = node.child()
-    if kind != "FileSourceScanExec":
-        raise NeedsSpark(_NOT_PARQUET)
-    files = _files(node)
-    store = store_of(frame.sparkSession, files[0].path)
+    return node, above[::-1]
 
-    fields = json.loads(node.schema().json())["fields"]
-    stored, leaf = _stored(fields)
-    columns = dict(zip(texts(node.output()), leaf.values(), strict=True))
-    filters = []
-    for kind, node in reversed(above):
-        if kind == "FilterExec":
+
+def _applied(
+    nodes: Sequence[Any], leaf: Any, read: Iterable[Expr | str]
+) -> tuple[list[Expr | str], list[Expr]]:
+    """The columns that the nodes make of those that the leaf reads, and the nodes' filters."""
+    columns, filters = dict(zip(texts(leaf.output()), read, strict=True)), []
+    for node in nodes:
+        if _class_of(node) == "FilterExec":
             filters.append(translated(node.condition(), columns))
         else:
             columns = _projected(node, columns)
-    named = dict(zip(frame.columns, columns.values(), strict=True))
-    files = [file._replace(path=inner_path(file.path)) for file in files]
-    return ParquetScan(store, files, stored, named, filters)
+    return list(columns.values()), filters
 
 
 def _projected(node: Any, columns: Mapping[str, Expr | str]) -> dict[str, Expr | str]:
@@ -146,7 +189,7 @@ def _listed(frame: DataFrame) -> ParquetScan:
     for name in columns:
         if f"/{name.lower()}=" in unquote(files[0].path).lower():
             columns[name] = f"Spark Connect does not show the values of the partition {name!r}"
-    return ParquetScan(store_of(frame.sparkSession, uris[0]), files, stored, columns)
+    return ParquetScan(store_of(frame.sparkSession, uris[0]), files, stored, columns=columns)
 
 
 def _stored(fields: Sequence[Any]) -> tuple[dict[str, pa.DataType], dict[str, Expr | str]]:

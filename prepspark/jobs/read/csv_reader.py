@@ -3,43 +3,42 @@
 from __future__ import annotations
 
 import codecs
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
-import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession, functions
 from pyspark.sql.types import DoubleType, LongType, StringType, StructField, StructType
 
 from prepspark.columns.names import respelled
-from prepspark.engines.spark.shipping import Batches, shipped
+from prepspark.engines.spark.shipping import shipped
 from prepspark.errors import PrepError, listed
 from prepspark.expr import types
+from prepspark.expr.nodes import Column, Expr
 from prepspark.jobs.config.settings import Input
 from prepspark.jobs.read.csv_layout import HEAD_LINES
 from prepspark.jobs.read.csv_parser import CsvParser
+from prepspark.jobs.read.csv_values import ALWAYS_READ, CsvColumns, CsvSource
 from prepspark.jobs.read.folders import folder_fields, pruned
 from prepspark.jobs.read.lines import (
     LINE,
     Block,
     NeedsWholeFilesError,
     Survey,
-    blocks,
     load_text,
     placed,
     survey,
 )
 from prepspark.jobs.read.needs import Needs
-from prepspark.jobs.read.readings import TextColumns, Typed
+from prepspark.jobs.read.readings import Plain, TextColumns, Typed
 from prepspark.report.spellings import Shapes
-from prepspark.stats.quantiles import INPUT_CHANGED
 
 _TYPES = {"string": StringType(), "bigint": LongType(), "double": DoubleType()}
 
 
-def read_csv(session: SparkSession, settings: Input, needs: Needs) -> tuple[Typed, int]:
-    """The table, and how many times the files were read to find its types."""
+def read_csv(session: SparkSession, settings: Input, needs: Needs) -> tuple[Typed, int, CsvSource]:
+    """The table, how many times the files were read to find its types, and its direct source."""
     parser = CsvParser(_with_options(settings))
     lines, folders = _lines(session, parser.settings, needs)
     head = lines.selectExpr("left(line, 1000000)").take(HEAD_LINES + (settings.skip_rows or 0))
@@ -61,15 +60,31 @@ def read_csv(session: SparkSession, settings: Input, needs: Needs) -> tuple[Type
     # A delimiter at the end of each line leaves a column with no name and no values.
     names = [name for name in names if shapes[name] or not _is_unnamed(name)]
     taken = {name.casefold() for name in names}
-    kept = [at for at, name in enumerate(folders) if name.casefold() not in taken]
+    kept = {name: at for at, name in enumerate(folders) if name.casefold() not in taken}
     delimiter = parser.guess.delimiter if parser.guess else ""
     columns = TextColumns({name: shapes[name] for name in names}, settings, needs, delimiter)
+    csv = CsvColumns(parser, names, kept, columns.plain())
+    typed = _typed(lines, csv, columns)
+    return typed, passes, CsvSource(lines, csv, columns=_direct_columns(typed.frame, csv))
+
+
+def _typed(lines: DataFrame, csv: CsvColumns, columns: TextColumns) -> Typed:
     # Arrow parses a number several times faster than Spark, and the JVM takes less to copy it.
-    numbers = columns.plain_numbers()
-    fields = [StructField(f"c{at}", _TYPES[numbers.get(x, "string")]) for at, x in enumerate(names)]
-    fields += [lines.schema[f"f{at}"] for at in kept]
-    text = lines.mapInArrow(shipped(_parse_task, parser, names, numbers, kept), StructType(fields))
-    return columns.typed(text.toDF(*names, *(folders[at] for at in kept)), numbers), passes
+    numbers = {name: each for name, each in csv.plain.items() if each.type in ALWAYS_READ}
+    sent = (numbers.get(name, Plain("string")).type for name in csv.names)
+    fields = [StructField(f"c{at}", _TYPES[dtype]) for at, dtype in enumerate(sent)]
+    fields += [lines.schema[f"f{at}"] for at in csv.folders.values()]
+    text = lines.mapInArrow(shipped(replace(csv, plain=numbers).batches), StructType(fields))
+    return columns.typed(text.toDF(*csv.names, *csv.folders), numbers)
+
+
+def _direct_columns(frame: DataFrame, csv: CsvColumns) -> dict[str, Expr | str]:
+    columns: dict[str, Expr | str] = {}
+    for name, dtype in frame.dtypes:
+        is_read = name in csv.plain or (name in csv.folders and dtype != "void")
+        reason = f"only Spark reads the spelling of {name!r}"
+        columns[name] = Column(name, types.from_sql_name(dtype)) if is_read else reason
+    return columns
 
 
 def _with_options(settings: Input) -> Input:
@@ -115,39 +130,6 @@ def _survey_block(
         names = table.column_names
         shapes = {x: Shapes.of(table[x]) for x in names if x not in texts or _is_unnamed(x)}
         yield Survey(table.num_rows, shapes, {tuple(names): block.file})
-
-
-def _parse_task(
-    batches: Batches,
-    parser: CsvParser,
-    names: Sequence[str],
-    numbers: Mapping[str, str],
-    folders: Sequence[int],
-) -> Batches:
-    for block, pieces in blocks(batches):
-        for table in filter(len, parser.tables(block, pieces)):
-            own = dict(zip(respelled(table.column_names, names), table.columns, strict=True))
-            columns = [own.get(name, pa.nulls(len(table), pa.string())) for name in names]
-            columns = [
-                _numbers(texts, numbers[name]) if name in numbers else texts
-                for name, texts in zip(names, columns, strict=True)
-            ]
-            columns += [pa.repeat(block.folders[at], len(table)) for at in folders]
-            yield from pa.table(columns, [*map(str, range(len(columns)))]).to_batches()
-
-
-def _numbers(texts: pa.ChunkedArray, type_name: str) -> pa.Array:
-    dtype = types.from_sql_name(type_name)
-    with suppress(pa.ArrowInvalid):
-        return texts.cast(dtype)
-    # Arrow takes no spaces, and no plus before a whole number.
-    parse = float if dtype == types.DOUBLE else int
-    try:
-        return pa.array(
-            [None if text is None else parse(text) for text in texts.to_pylist()], dtype
-        )
-    except ValueError:
-        raise PrepError(INPUT_CHANGED) from None
 
 
 def _common_names(found: Survey) -> list[str]:

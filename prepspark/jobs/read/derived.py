@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 import re
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
@@ -18,8 +17,6 @@ from prepspark.jobs.failures import about, analysed
 from prepspark.jobs.read.folders import can_evaluate
 from prepspark.jobs.read.needs import Needs, mentions
 from prepspark.model.state import Derivation, Fitted
-
-log = logging.getLogger("prepspark")
 
 _TIME_ZONE = "spark.sql.session.timeZone"
 # Quoted text, a word, or any other mark.
@@ -39,7 +36,6 @@ def filtered_and_derived(
             frame, where = analysed(frame.where(where)), None
     for name, sql in settings.derive.items():
         if name in needs.optional_formulas and not can_evaluate(frame, sql):
-            log.info("Skipping input.derive.%s: this batch lacks a column for it.", name)
             frame = frame.drop(name)  # a column that it would replace must not pass for its result
             continue
         with about(f"input.derive.{name}"):

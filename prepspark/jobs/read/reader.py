@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import logging
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import reduce
+from functools import partial, reduce
 from types import MappingProxyType
 from typing import NamedTuple
 
@@ -14,6 +14,8 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.types import StructType
 
 from prepspark.columns.names import respelled
+from prepspark.engines.spark import plans
+from prepspark.engines.spark.direct import DirectSource
 from prepspark.engines.spark.frame import SparkFrame
 from prepspark.errors import PrepError, suggestion
 from prepspark.jobs.config.settings import Input
@@ -44,44 +46,75 @@ _DEFAULTS = {
     "orc": {"mergeschema": "true"},
     "json": {"mode": "FAILFAST"},
 }
+_SURVEY = "Reading %s to find its types."
 _COLUMNAR = ("parquet", "orc")
 _TIMES = {NANOS: "timestamp_ntz", ZONED_NANOS: "timestamp"}
 
 
 class Source(NamedTuple):
     frame: DataFrame
-    is_bare_parquet: bool
+    find_direct: Callable[[], DirectSource]
     passes: int = 0  # how many times the data was read to find its types
     readings: Mapping[str, Reading] = MappingProxyType({})  # of the columns that came as text
     unclear: Mapping[str, UnclearError] = MappingProxyType({})  # why some of those stayed text
     replaced: Sequence[str] = ()  # the columns to which `derive` gave other values of their kind
 
     def for_passes(self) -> SparkFrame:
-        return SparkFrame(self.frame, self.is_bare_parquet)
+        return SparkFrame(self.frame, self.find_direct)
 
 
 def read(session: SparkSession, settings: Input, needs: Needs = Needs()) -> Source:  # noqa: B008
     declared = {name: sql_type(session, name, dtype) for name, dtype in settings.types.items()}
     settings = replace(settings, types=declared)
     needs = replace(needs, names={*needs.names, *settings.named_columns})
+    source = _read(session, settings, needs)
+    present = {name.casefold() for name in source.frame.columns} if settings.derive else ()
+    for name in (name for name in settings.derive if name.casefold() not in present):
+        log.info("Skipping input.derive.%s: this batch lacks a column for it.", name)
+    return source
+
+
+def _read(session: SparkSession, settings: Input, needs: Needs) -> Source:
     with about("input"):
         check_input(session, settings)
         kind = settings.path and settings.file_format
-        if kind == "csv" or (kind == "json" and is_plain_json(settings)):
-            log.info("Reading %s to find its types.", settings.name)
-            typed, passes = (read_csv if kind == "csv" else read_json)(session, settings, needs)
-            source = Source(typed.frame, False, passes, typed.readings, typed.unclear)
-            parts = [_part_of(typed.frame)]
-        else:
-            parts, is_bare = _load(session, settings, needs)
-            source = Source(parts[0].frame, is_bare)
+        if kind == "csv":
+            return _read_csv(session, settings, needs)
+        if kind == "json" and is_plain_json(settings):
+            return _read_json(session, settings, needs)
+        parts, is_bare = _load(session, settings, needs)
+    frame, replaced = _refined(parts, settings, needs)
+    is_bare = is_bare and frame is parts[0].frame
+    return Source(frame, partial(plans.scan_of, frame, is_bare), replaced=replaced)
+
+
+def _read_csv(session: SparkSession, settings: Input, needs: Needs) -> Source:
+    log.info(_SURVEY, settings.name)
+    typed, passes, direct = read_csv(session, settings, needs)
+    frame, replaced = _refined([_part_of(typed.frame)], settings, needs)
+
+    def find_direct() -> DirectSource:
+        if frame is typed.frame:
+            return direct
+        return plans.after(
+            direct, typed.frame, lambda x: _refined([_part_of(x)], settings, needs)[0]
+        )
+
+    return Source(frame, find_direct, passes, typed.readings, typed.unclear, replaced)
+
+
+def _read_json(session: SparkSession, settings: Input, needs: Needs) -> Source:
+    log.info(_SURVEY, settings.name)
+    typed, passes = read_json(session, settings, needs)
+    frame, replaced = _refined([_part_of(typed.frame)], settings, needs)
+    find_direct = partial(plans.scan_of, frame)
+    return Source(frame, find_direct, passes, typed.readings, typed.unclear, replaced)
+
+
+def _refined(parts: Sequence[Part], settings: Input, needs: Needs) -> tuple[DataFrame, list[str]]:
+    with about("input"):
         frame = _united(parts, settings, needs)
-    frame, replaced = filtered_and_derived(frame, settings, needs)
-    return source._replace(
-        frame=frame,
-        replaced=replaced,
-        is_bare_parquet=source.is_bare_parquet and frame is source.frame,
-    )
+    return filtered_and_derived(frame, settings, needs)
 
 
 def _part_of(frame: DataFrame) -> Part:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Mapping
-from contextlib import suppress
 from typing import NamedTuple
 
 from pyspark.sql import DataFrame
@@ -49,8 +48,11 @@ _ISO = {
 }
 # The shapes that Spark's own cast reads exactly, which is faster than one that checks.
 _PLAIN = _ISO | {"timestamp": set(), "bigint": _WHOLE, "double": NUMBER_SHAPES - _LONG}
-_PLAINEST = {"bigint": {"whole"}, "double": {"whole", "point", "point or thousands"}}
+# The shapes that Arrow's cast reads as Spark's does, or else refuses.
+_PLAINEST = _ISO | {"boolean": {"boolean"}, "double": {"whole", "point", "point or thousands"}}
+_PLAINEST |= {name: {"whole"} for name in ("tinyint", "smallint", "int", "bigint")}
 _MOSTLY = 0.9
+MISSING_WORDS = tuple(MISSING.upper().split("|"))
 
 
 class UnclearError(PrepError):
@@ -63,6 +65,13 @@ class UnclearError(PrepError):
 
 class DecimalMarkError(UnclearError):
     suggests_thousands = False  # its only commas stand before three digits, in a file of commas
+
+
+class Plain(NamedTuple):
+    """How Arrow reads a column of text."""
+
+    type: str
+    has_missing_words: bool = False
 
 
 class Typed(NamedTuple):
@@ -83,14 +92,20 @@ class TextColumns:
         numbers = set().union(*(kinds for kinds in self._kinds.values() if kinds <= NUMBER_SHAPES))
         self._marks = {mark for mark, proof in _MARKED.items() if numbers & proof}
 
-    def plain_numbers(self) -> dict[str, str]:
-        """The type of each column in which every parser of numbers finds the same values."""
+    def plain(self) -> dict[str, Plain]:
+        """The columns in which Arrow's parsers find the values that Spark's would."""
         found = {}
         for name, shapes in self._shapes.items():
-            with suppress(UnclearError):
-                reading, kinds = self._reading(name), shapes.keys() - {ALTERED}
-                if reading.decimal != "," and kinds <= _PLAINEST.get(reading.type, set()) and kinds:
-                    found[name] = reading.type
+            try:
+                reading = self._reading(name)
+            except UnclearError:
+                reading = Reading("string")
+            is_usual = reading.decimal != "," and not reading.date_format
+            usual = _PLAINEST.get(reading.type) if is_usual else None
+            if reading.type == "string":
+                found[name] = Plain("string")
+            elif usual and self._kinds[name] <= usual:
+                found[name] = Plain(reading.type, "missing" in shapes)
         return found
 
     def typed(self, text: DataFrame, parsed: Collection[str] = ()) -> Typed:
@@ -235,9 +250,7 @@ class TextColumns:
         if dtype == "string":
             return value
         if "missing" in self._shapes[name]:
-            value = (
-                f"IF(upper(trim({value})) IN {tuple(MISSING.upper().split('|'))}, NULL, {value})"
-            )
+            value = f"IF(upper(trim({value})) IN {MISSING_WORDS}, NULL, {value})"
         text, source = value, "string"
         if is_number(dtype) and self._has_other_marks(name, reading.decimal):
             # Characters past the end of the third argument are deleted.

@@ -104,8 +104,8 @@ def write(rows: Projection, sink: Sink, root: Place) -> list[Written]:
     # Tasks make no folder, so a late one cannot bring back that of a finished run.
     _attempts(root).make_folder()
     task = shipped(direct_write.write, reader, sink)
-    numbers = rows.source.task_numbers(reader)
-    reports = rows.source.collected(numbers.mapInArrow(task, direct_write.REPORTS), "write")
+    written = rows.source.task_input().mapInArrow(task, direct_write.REPORTS)
+    reports = rows.source.collected(written, "write")
     if refusals := [report.refusal for report in reports if report.refusal]:
         raise NeedsSpark(refusals[0])
     return [Written(*report[:3]) for report in reports]

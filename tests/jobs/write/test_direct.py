@@ -105,6 +105,59 @@ def test_a_day_of_a_table_that_spark_wrote(spark, jobs, config, tmp_path):
         both_ways(spark, jobs, "transform", config)
 
 
+TEXTS = {
+    "whole": ["-9007199254740", "+7", '" 1"', "n/a", ""],
+    "fraction": ["0.1", "-0.0", "1e-320", ".5", "-inf", "NaN", "-999.0", "null"],
+    "words": ["NA", "007", '" a,""b"" "', "é😀", '"two\nlines"', ""],
+    "flag": ["TRUE", "false", "NA"],
+    "date": ["1600-02-29", "9999-12-31", ""],
+    "instant": ["2027-03-28T02:30:00.123456Z", "2027-01-01 00:00-0330", "2027-01-01 10:00:00+01"],
+    "empty": [""],
+}
+
+
+def csv_by_day(config, texts, rows=60):
+    rng, folder = np.random.default_rng(0), config["input"]["path"].with_name("days")
+    texts = {"x": ["0", "2.5", "NA"], "s": [*"abc"], **texts}
+    for day in range(2):
+        cells = [np.arange(rows) + day * rows, *(rng.choice(x, rows) for x in texts.values())]
+        lines = [["id", *texts], *zip(*cells, strict=True)]
+        (place := folder / f"day=2027-01-0{day + 1}").mkdir(parents=True)
+        (place / "0.csv").write_text("".join(",".join(map(str, x)) + "\n" for x in lines))
+    config["input"] = {"path": folder, "format": "csv"}
+    config["keep"] = ["day"]
+    config["steps"] = [{"imputer": {"columns": "x"}}, {"one_hot_encoder": "s"}]
+
+
+def test_csv_of_every_plain_type(spark, jobs, config):
+    csv_by_day(config, TEXTS)
+    config |= {"split": {"test_size": 0.3}}
+    both_ways(spark, jobs, "fit", config, ["train", "test"])
+
+
+def test_csv_with_a_filter_a_formula_and_null_values(spark, jobs, config):
+    clock = ["2027-03-28 02:30", "1500-01-01T00:00:00.000001", "2027-01-01"]
+    csv_by_day(config, {"fraction": TEXTS["fraction"], "clock": clock})
+    config["input"] |= {"where": "x IS NOT NULL AND day > '2027-01-01'", "null_values": ["-999"]}
+    config["input"]["derive"] = {"low": "fraction < 0"}
+    if is_connect(spark):
+        jobs.run("fit", config)
+        assert "Writing through Spark: Spark Connect does not show its plan" in jobs.err
+    else:
+        both_ways(spark, jobs, "fit", config)
+
+
+@pytest.mark.parametrize(
+    ("texts", "reason"), [(["2027-1-2"], "a value of 't'"), (["2.1.2027"], "the spelling of 't'")]
+)
+def test_spark_reads_the_csv_values_that_arrow_cannot(jobs, config, texts, reason):
+    csv_by_day(config, {"t": texts}, rows=3)
+    jobs.run("fit", config)
+    assert f"through Spark: only Spark reads {reason}" in jobs.err
+    written = pq.read_table(config["output"]["path"])
+    assert written["t"].to_pylist() == [datetime.date(2027, 1, 2)] * 6
+
+
 @pytest.mark.parametrize(
     ("day", "reason"),
     [

@@ -1,0 +1,104 @@
+"""From a CSV file's lines to typed columns in Arrow, for Spark's frame and for the direct path."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyspark.sql import DataFrame, SparkSession
+
+from prepspark.backends.arrow import Chunk, one_array
+from prepspark.columns.names import respelled
+from prepspark.engines.spark.direct import DirectSource, Reader, as_in_spark
+from prepspark.engines.spark.duplex import Batches
+from prepspark.engines.spark.stores import NeedsSpark
+from prepspark.errors import PrepError
+from prepspark.expr import types
+from prepspark.expr.nodes import Column
+from prepspark.jobs.read.csv_parser import CsvParser
+from prepspark.jobs.read.lines import blocks
+from prepspark.jobs.read.readings import MISSING_WORDS, Plain
+from prepspark.stats.quantiles import INPUT_CHANGED
+
+# Arrow takes no spaces, and no plus before a whole number. Python reads those numbers instead.
+ALWAYS_READ = {"bigint": int, "double": float}
+
+
+@dataclass(frozen=True)
+class CsvColumns:
+    parser: CsvParser
+    names: Sequence[str]  # of the files' columns
+    folders: Mapping[str, int]  # the place of each folder's column among a block's
+    plain: Mapping[str, Plain]  # the columns to convert; the others stay text
+
+    def batches(self, lines: Batches) -> Batches:
+        """Every column, for `mapInArrow`."""
+        for _, columns in self.arrays(lines, [*self.names, *self.folders]):
+            yield pa.RecordBatch.from_arrays(columns, [*map(str, range(len(columns)))])
+
+    def arrays(self, lines: Batches, wanted: Sequence[str]) -> Iterator[tuple[int, list[pa.Array]]]:
+        """For each few rows, their number and the `wanted` columns."""
+        for block, pieces in blocks(lines):
+            for table in filter(len, self.parser.tables(block, pieces)):
+                names = respelled(table.column_names, self.names)
+                own, columns = dict(zip(names, table.columns, strict=True)), []
+                for name in wanted:
+                    if name in self.folders:
+                        columns.append(pa.repeat(block.folders[self.folders[name]], len(table)))
+                    else:
+                        text = one_array(own[name]) if name in own else _no_text(len(table))
+                        columns.append(_converted(name, text, self.plain.get(name)))
+                yield len(table), columns
+
+
+def _no_text(rows: int) -> pa.Array:
+    return pa.nulls(rows, pa.string())
+
+
+def _converted(name: str, texts: pa.Array, reading: Plain | None) -> pa.Array:
+    if reading is None or reading.type == "string":
+        return texts
+    if reading.has_missing_words:
+        words = pc.ascii_upper(pc.ascii_trim(texts, " "))
+        texts = pc.if_else(pc.is_in(words, pa.array(MISSING_WORDS)), None, texts)
+    dtype = types.from_sql_name(reading.type)
+    with suppress(pa.ArrowInvalid):
+        return texts.cast(dtype)
+    if (parse := ALWAYS_READ.get(reading.type)) is None:
+        raise NeedsSpark(f"only Spark reads a value of {name!r}")
+    try:
+        return pa.array([None if x is None else parse(x) for x in texts.to_pylist()], dtype)
+    except ValueError:
+        raise PrepError(INPUT_CHANGED) from None
+
+
+@dataclass(frozen=True)
+class CsvSource(DirectSource):
+    """Spark hands out the lines. Their values then stay in Python, and never cross to the JVM."""
+
+    lines: DataFrame
+    csv: CsvColumns
+
+    def reader(self, columns: Sequence[Column], parallelism: int) -> Reader:
+        return _CsvReader(self, columns)
+
+    def task_input(self, session: SparkSession, parallelism: int) -> DataFrame:
+        return self.lines
+
+
+class _CsvReader(Reader):
+    description = "the CSV values"
+    has_rows = True  # the survey has counted them
+
+    def __init__(self, source: CsvSource, columns: Sequence[Column]) -> None:
+        super().__init__(source, columns)
+        self._csv = source.csv
+
+    def raw_chunks(self, task_input: Batches, rows: int) -> Iterator[Chunk]:
+        wanted = self.raw_columns
+        for length, arrays in self._csv.arrays(task_input, [column.name for column in wanted]):
+            pairs = zip(wanted, arrays, strict=True)
+            yield Chunk({x: as_in_spark(values, x.type) for x, values in pairs}, length)
