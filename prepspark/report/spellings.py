@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -64,6 +65,8 @@ _TRAITS = {
     ALTERED: r"^\+| |\.\d+0$|[eE]\+?\d|\.0*[1-9]\d{17}|[1-9]\d*\.\d{17}|\d{16}\.",
     TIMED: ":",
 }
+_COMMON = ("point", "word")  # of the values that seldom repeat
+_COUNTED = ["value", "rows"]
 
 
 class Shape(NamedTuple):
@@ -76,23 +79,26 @@ class Shapes(dict[str, Shape]):
     @classmethod
     def of(cls, texts: pa.Array, among: Iterable[str] = SHAPES) -> Shapes:
         counted = pc.value_counts(texts.drop_null())
-        values, counts = pc.utf8_trim(counted.field(0), " "), counted.field(1)
-        shapes, distinct = cls(), (values, counts)
-        for name in among:
-            if len(values):
-                rest = pc.invert(shapes._note(name, values, counts, rf"(?i)\A({SHAPES[name]})\z"))
-                values, counts = values.filter(rest), counts.filter(rest)
+        distinct = pa.table([pc.utf8_trim(counted.field(0), " "), counted.field(1)], _COUNTED)
+        shapes, left = cls(), distinct
+        for _, run in groupby(among, key=lambda name: name in _COMMON and name):
+            names, alike, left = list(run), left, left[:0]
+            # One search for a whole run of shapes spares most values a search for each.
+            if len(names) > 1:
+                alike, left = _parted(alike, _whole_of(names))
+            for name in names:
+                found, alike = _parted(alike, _whole_of([name]))
+                shapes._note(name, found)
+            left = pa.concat_tables([left, alike])
         for trait, pattern in _TRAITS.items():
             if shapes.keys() & (NUMBER_SHAPES if trait == ALTERED else DATE_SHAPES):
-                shapes._note(trait, *distinct, pattern)
+                shapes._note(trait, _parted(distinct, pattern)[0])
         return shapes
 
-    def _note(self, name: str, values: pa.Array, counts: pa.Array, pattern: str) -> pa.Array:
-        fits = pc.match_substring_regex(values, pattern)
-        if rows := pc.sum(counts.filter(fits)).as_py():
-            ends = pc.min_max(values.filter(fits)).as_py()
+    def _note(self, name: str, found: pa.Table) -> None:
+        if len(found):
+            ends, rows = pc.min_max(found["value"]).as_py(), pc.sum(found["rows"]).as_py()
             self[name] = Shape(rows, ends["min"][:80], ends["max"][:80])
-        return fits
 
     @classmethod
     def merged(cls, parts: Iterable[tuple[str, Shape]]) -> Shapes:
@@ -107,6 +113,18 @@ class Shapes(dict[str, Shape]):
 
     def examples(self, among: Collection[str]) -> list[str]:
         return sorted({x for name, shape in self.items() if name in among for x in shape[1:]})
+
+
+def _whole_of(shapes: Iterable[str]) -> str:
+    return rf"(?i)\A({'|'.join(SHAPES[name] for name in shapes)})\z"
+
+
+def _parted(counted: pa.Table, pattern: str) -> tuple[pa.Table, pa.Table]:
+    """The values that a pattern matches, and the others."""
+    if not len(counted):
+        return counted, counted
+    fits = pc.match_substring_regex(counted["value"], pattern)
+    return counted.filter(fits), counted.filter(pc.invert(fits))
 
 
 @dataclass(frozen=True)
