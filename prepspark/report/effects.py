@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from importlib.util import find_spec
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
@@ -20,12 +21,25 @@ from prepspark.model.binding import bind
 from prepspark.report import figures
 from prepspark.report.columns import LEVELS, five_numbers
 from prepspark.stats.base import NotYet, RowCount
-from prepspark.steps import MinMaxScaler, Normalizer, RobustScaler, StandardScaler
+from prepspark.steps import (
+    Derive,
+    Log1p,
+    MinMaxScaler,
+    Normalizer,
+    PowerTransformer,
+    QuantileTransformer,
+    RobustScaler,
+    StandardScaler,
+)
 from prepspark.steps.base import Step
 from prepspark.steps.scaling.affine import Affine
+from prepspark.steps.suffix import with_copies
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_SCALING = (Affine, Normalizer, Log1p, PowerTransformer, QuantileTransformer)
+_Located = tuple[Field, Table]  # a column, and the table that says which of its rows remain
 
 
 @dataclass(frozen=True)
@@ -46,23 +60,39 @@ def training_tables(model: Model, frame: Frame) -> list[Table]:
 
 
 def effects_of(model: Model, tables: Sequence[Table], gatherer: Gatherer) -> Effects:
-    scaled: list[dict[str, tuple[Field, Table]]] = [{}, {}]
-    for step, before, after in zip(model.steps, tables, tables[1:], strict=False):
-        if isinstance(step.step, (Affine, Normalizer)):
-            for field in before.get(step.columns):
-                scaled[0].setdefault(field.name, (field, before))
-            scaled[1] |= {field.name: (field, after) for field in after.get(step.columns)}
+    before, after = _scaled_columns(model, tables)
 
-    def box(of: tuple[Field, Table]) -> list[float]:
-        return five_numbers(of[0].expr, gatherer.asker(of[1].rows))
+    def box(column: _Located) -> list[float]:
+        field, table = column
+        return five_numbers(field.expr, gatherer.asker(table.rows))
 
     rows, *boxes = NotYet.together(
         lambda: NotYet.for_each(lambda table: gatherer.asker(table.rows)([RowCount()])[0], tables),
-        lambda: NotYet.for_each(box, scaled[0].values()),
-        lambda: NotYet.for_each(box, scaled[1].values()),
+        lambda: NotYet.for_each(box, before.values()),
+        lambda: NotYet.for_each(box, after.values()),
     )
     dropped = [earlier - later for earlier, later in pairwise(rows)]
-    return Effects(model, dropped, *(dict(zip(scaled[0], each, strict=True)) for each in boxes))
+    return Effects(model, dropped, *(dict(zip(after, each, strict=True)) for each in boxes))
+
+
+def _scaled_columns(
+    model: Model, tables: Sequence[Table]
+) -> tuple[dict[str, _Located], dict[str, _Located]]:
+    """Each scaled column before its first scaling step and after its last, by its new name."""
+    before: dict[str, _Located] = {}
+    after: dict[str, _Located] = {}
+    unscaled: dict[str, _Located] = {}
+    for fitted, (earlier, later) in zip(model.steps, pairwise(tables), strict=True):
+        if isinstance(fitted.step, Derive):  # a formula that replaces a column makes a new one
+            unscaled = {name: at for name, at in unscaled.items() if name not in fitted.columns}
+        elif isinstance(fitted.step, _SCALING):
+            _, names = with_copies(fitted.step, earlier, fitted.columns)
+            results = later.get(names.values())
+            for source, result in zip(earlier.get(names), results, strict=True):
+                origin = unscaled.get(source.name, (source, earlier))
+                before[result.name] = unscaled[result.name] = origin
+                after[result.name] = (result, later)
+    return before, after
 
 
 @dataclass(frozen=True, repr=False)
@@ -84,8 +114,9 @@ class ScalerComparison:
     def __repr__(self) -> str:
         return repr(self.summary())
 
-    def _repr_png_(self) -> bytes:
-        return figures.rendered(self.figure(), "png")
+    def _repr_png_(self) -> bytes | None:
+        """None without matplotlib, so that a notebook shows the table instead."""
+        return figures.rendered(self.figure(), "png") if find_spec("matplotlib") else None
 
 
 def compare_scalers(

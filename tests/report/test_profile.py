@@ -98,6 +98,25 @@ def test_the_page_of_a_fit_keeps_values_as_text():
     assert not any(list(ElementTree.fromstring(svg).iterfind(".//{*}script")) for svg in images)
 
 
+def test_the_box_plots_follow_suffixes_and_formulas():
+    table = pd.DataFrame({"x": [0.0, 1, 2, 4, 8], "x_unit": 5.0, "z": [0.0, 1, 3, 7, 15]})
+    steps = [
+        prep.MaxAbsScaler("x", suffix="_unit"),  # its name is taken
+        prep.Log1p("z", suffix="_log"),
+        prep.MaxAbsScaler("z"),
+        prep.Derive({"twice": "2 * x", "z": "x + 2"}),
+        prep.MinMaxScaler(["twice", "z", "z_log"]),
+        prep.QuantileTransformer("x", n_quantiles=5),
+    ]
+    model = prep.Pipeline(steps).fit(table)
+    effects, prepared = prep.profile(table, model=model).effects, model.transform(table)
+    x, z = table["x"], table["z"]
+    sources = {"x_unit_2": x, "z_log": z, "z": x + 2, "twice": 2 * x, "x": x}
+    # Five sorted rows are their own five-number summary.
+    assert effects.before == {name: values.tolist() for name, values in sources.items()}
+    assert effects.after == {name: prepared[name].tolist() for name in sources}
+
+
 def test_a_fit_tells_each_pass(caplog):
     with caplog.at_level("INFO", "prepspark"):
         prep.Pipeline([prep.OutlierFilter(), prep.MinMaxScaler()]).fit(pa.table({"x": [1, 2]}))
