@@ -39,6 +39,16 @@ _COMMANDS = {
     "diff": ("MODEL", "print what a later model does differently, without starting Spark"),
     "sql": ("MODEL", "print a saved model as one SELECT, without starting Spark"),
 }
+_SUBJECTS = {
+    "CONF": "the job's YAML file, as a path or a URI; `prepspark init` writes a first one",
+    "DATA": "a file, a folder or a glob; name its target with --set target=NAME",
+    "MODEL": "a saved model's folder, as a path or a URI",
+}
+_FIRST_STEPS = """to start:
+  prepspark init orders.csv --set target=late > orders.yaml
+  prepspark fit orders.yaml
+
+exit status: 0 done, 2 a config or data error, 3 drift past its limit, 1 anything else"""
 
 
 def main(argv: Sequence[str] | None = None) -> None:
@@ -67,17 +77,24 @@ class _Parser(argparse.ArgumentParser):
 
 
 def _arguments(argv: Sequence[str] | None) -> argparse.Namespace:
-    parser = _Parser("prepspark", description="Preprocess tables on Apache Spark.")
+    parser = _Parser(
+        "prepspark",
+        description="Preprocess tables on Apache Spark.",
+        epilog=_FIRST_STEPS,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, (subject, purpose) in _COMMANDS.items():
         command = commands.add_parser(name, help=purpose, description=purpose)
-        command.add_argument("path", metavar=subject)
+        command.add_argument("path", metavar=subject, help=_SUBJECTS[subject])
         if name == "diff":
-            command.add_argument("later", metavar="LATER_MODEL")
+            command.add_argument("later", metavar="LATER_MODEL", help="the one to compare it with")
         if name == "sql":
             command.add_argument("table", metavar="TABLE", help="a name, as in shop.orders")
-            command.add_argument("--dialect", choices=DIALECTS, default="spark")
+            command.add_argument(
+                "--dialect", choices=DIALECTS, default="spark", help="default: spark"
+            )
             command.add_argument(
                 "--exclude",
                 action="append",

@@ -1,4 +1,4 @@
-"""What to write here, for someone who wrote what scikit-learn would take."""
+"""What to write here, for someone who wrote what scikit-learn would take or lacks an extra."""
 
 from __future__ import annotations
 
@@ -26,6 +26,13 @@ _CLASSES = {
     "make_column_selector": "use numeric(), categorical() or matches(regex)",
     "make_pipeline": "use Pipeline([...])",
 }
+# `import prepspark` leaves these out, since each loads another library.
+_ADAPTERS = {
+    "PrepTransformer": "from prepspark.sklearn import PrepTransformer",
+    "PrepEstimator": "from prepspark.mllib import PrepEstimator",
+    "PrepModel": "from prepspark.mllib import PrepModel",
+}
+_SUBMODULES = ("extend", "mlflow", "mllib")
 _IN_PLACE = "transform always returns a new table"
 _SPARSE = "for sparse output, use model.to_matrix(frame) or transform(frame, vector='features')"
 _NOT_RANDOM = "every row is used, and the result is the same on each run"
@@ -46,9 +53,12 @@ _OPTIONS = {
     "shuffle": "a row's fold follows from its `ids`",
 }
 _AFTER_FIT = "fit changes nothing, and returns a model. Keep it: model = {}.fit(frame)"
+_REFIT = "a model is already fitted. Call its transform, or fit the Pipeline again"
 _METHODS = {
     "transform": _AFTER_FIT,
     "inverse_transform": _AFTER_FIT,
+    "fit": _REFIT,
+    "fit_transform": _REFIT,
     "get_feature_names_out": "use model.feature_names",
     "feature_names_in_": "see model.lineage()",
     "named_steps": "use model.steps, in order",
@@ -79,7 +89,9 @@ def require_extra(module: str, extra: str, need: str) -> None:
 
 def unknown_export(name: str, known: Iterable[str]) -> Exception:
     """The error for `prepspark.<name>`."""
-    hint = instead_of(name)
+    if name in _SUBMODULES:  # `from prepspark import mlflow` takes an AttributeError as its cue
+        return UnknownNameError(f"prepspark.{name} is not loaded. Write: import prepspark.{name}")
+    hint = f"Write: {_ADAPTERS[name]}" if name in _ADAPTERS else instead_of(name)
     message = f"prepspark has no {name!r}. {hint or suggestion(name, known)}"
     # `from prepspark import ...` would replace an AttributeError's message with its own.
     is_import = sys._getframe(2).f_code.co_name == "_handle_fromlist"

@@ -25,6 +25,9 @@ DF = pd.DataFrame({"x": [1, 2]})
         (lambda: prep.Imputer().fit(DF).get_feature_names_out(), AttributeError, "feature_names"),
         (lambda: prep.Pipeline([("fill", prep.Imputer())]), Exception, "no names"),
         (lambda: prep.Pipeline([SimpleImputer()]), Exception, "from_sklearn.*, or use Imputer"),
+        (lambda: prep.Imputer().fit(DF).fit_transform(DF), AttributeError, "already fitted"),
+        (lambda: prep.PrepTransformer, AttributeError, "from prepspark.sklearn import"),
+        (lambda: prep.__getattr__("mlflow"), AttributeError, "import prepspark.mlflow"),
         (lambda: step_from_config("ordinal_encoder"), Exception, "use label_encoder"),
     ],
 )
