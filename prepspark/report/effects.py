@@ -38,7 +38,7 @@ from prepspark.steps.suffix import with_copies
 if TYPE_CHECKING:
     import pandas as pd
 
-_SCALING = (Affine, Normalizer, Log1p, PowerTransformer, QuantileTransformer)
+_COLUMN_SCALERS = (Affine, Log1p, PowerTransformer, QuantileTransformer)
 _Located = tuple[Field, Table]  # a column, and the table that says which of its rows remain
 
 
@@ -85,7 +85,7 @@ def _scaled_columns(
     for fitted, (earlier, later) in zip(model.steps, pairwise(tables), strict=True):
         if isinstance(fitted.step, Derive):  # a formula that replaces a column makes a new one
             unscaled = {name: at for name, at in unscaled.items() if name not in fitted.columns}
-        elif isinstance(fitted.step, _SCALING):
+        elif isinstance(fitted.step, (*_COLUMN_SCALERS, Normalizer)):
             _, names = with_copies(fitted.step, earlier, fitted.columns)
             results = later.get(names.values())
             for source, result in zip(earlier.get(names), results, strict=True):
@@ -120,7 +120,7 @@ class ScalerComparison:
 
 
 def compare_scalers(
-    frame: FrameLike, column: str, scalers: Sequence[Step] = ()
+    frame: FrameLike, column: str, scalers: Step | Sequence[Step] = ()
 ) -> ScalerComparison:
     """Fit some scalers on one column, to see what each makes of it.
 
@@ -130,8 +130,9 @@ def compare_scalers(
         A Spark, pandas, Polars or Arrow table.
     column : str
         The column's name.
-    scalers : list of Step, optional
-        By default, the standard, min-max and robust scalers.
+    scalers : Step or list of Step, optional
+        Scalers, `Log1p`, or power or quantile transforms. By default, the standard, min-max and
+        robust scalers.
 
     Returns
     -------
@@ -148,10 +149,11 @@ def compare_scalers(
     table = Table.for_fitting(source.schema, None, (), ())
     gatherer = Gatherer(source, "scaler comparison")
     tables = {"unscaled": table}
+    scalers = [scalers] if isinstance(scalers, Step) else scalers
     for scaler in scalers or (StandardScaler(), MinMaxScaler(), RobustScaler()):
-        if not isinstance(scaler, Affine):
+        if not isinstance(scaler, _COLUMN_SCALERS):
             raise PrepError(f"{scaler!r} is not a scaler, such as prep.StandardScaler().")
-        _, scaled = fit_steps([replace(scaler, columns=column)], table, gatherer)
+        _, scaled = fit_steps([replace(scaler, columns=column, suffix=None)], table, gatherer)
         tables[repr(scaler).removesuffix("()")] = scaled
     boxes = gatherer.run(
         lambda: NotYet.for_each(

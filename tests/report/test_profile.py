@@ -117,6 +117,13 @@ def test_the_box_plots_follow_suffixes_and_formulas():
     assert effects.after == {name: prepared[name].tolist() for name in sources}
 
 
+@pytest.mark.parametrize("scaler", [prep.MaxAbsScaler(suffix="_s"), prep.Log1p(suffix="_s")])
+def test_a_comparison_shows_what_the_scaler_gives(scaler):
+    table = pd.DataFrame({"x": [0.0, 1, 2, 4, 8]})
+    _, scaled = prep.compare_scalers(table, "x", scaler).boxes.values()
+    assert scaled == scaler.fit_transform(table)["x_s"].tolist()
+
+
 def test_a_fit_tells_each_pass(caplog):
     with caplog.at_level("INFO", "prepspark"):
         prep.Pipeline([prep.OutlierFilter(), prep.MinMaxScaler()]).fit(pa.table({"x": [1, 2]}))
