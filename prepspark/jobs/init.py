@@ -30,6 +30,8 @@ _MOST_ONE_HOT = 50
 _MOST_NOTES = 30
 # Unlike "-", "none" and "NA", which can be categories.
 _SURELY_MISSING = re.compile(r"\?+|n/a|null|nan|\\N|#.+", re.IGNORECASE)
+# Unlike a far positive value that repeats, which can be a cap or the top of a range.
+_MARK_AMONG_NUMBERS = re.compile(r"-.+|[9.]+")
 _UNIT = re.compile(r"[^\d\s.,+-]+")
 # Any other option's value may be a secret.
 _HARMLESS_OPTION = re.compile(
@@ -76,6 +78,7 @@ def run(session: SparkSession, config: Config) -> str:
     target_line = f"target: {_yaml(target)}" if target else "# target: name"
     lines = [
         f"# {seen.rows:,} rows and {len(seen.columns):,} columns. Run: prepspark fit THIS_FILE",
+        "# Later: prepspark transform THIS_FILE --set input.path=BATCH --set output.path=FOLDER",
         *(f"# Note: {note}" for note in notes),
         "input:",
         *_input_lines(settings),
@@ -107,8 +110,8 @@ def _mending_steps(seen: Profile, features: Sequence[str]) -> dict[str, object]:
     marks: defaultdict[str, list[str]] = defaultdict(list)
     for name, _, _, values in found("placeholder"):
         column = seen.columns[name]
-        is_missing = _SURELY_MISSING.fullmatch if column.kind == "string" else bool
-        marks[name] += filter(is_missing, values) if column.distinct > 2 else ()
+        mark = _SURELY_MISSING if column.kind == "string" else _MARK_AMONG_NUMBERS
+        marks[name] += filter(mark.fullmatch, values) if column.distinct > 2 else ()
     alike = defaultdict(list)
     for name, values in marks.items():
         alike[_yaml(dict.fromkeys(values))].append(name)

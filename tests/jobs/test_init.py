@@ -62,16 +62,19 @@ def test_what_the_profile_finds_is_mended_in_the_model(starter, tmp_path):
     table = {
         "city": ["Bonn", "bonn ", "Köln", "?"] * 100,
         "sensor": np.where(np.arange(400) % 9, rng.normal(18, 3, 400).round(1), -999),
+        "speed": [*range(90, 109), 432] * 20,
         "income": rng.lognormal(9, 1.5, 400),
         "loss": -rng.lognormal(0, 1.5, 400),
         "at": pd.date_range("2027-01-01", periods=400, freq="7h").astype(str),
     }
     pd.DataFrame(table).to_csv(tmp_path / "a.csv", index=False)
-    _, out = starter(tmp_path / "a.csv")
+    text, out = starter(tmp_path / "a.csv")
     assert out.notna().all().all()
+    assert "'speed' has 432 in 20 rows" in text
+    assert list(out["speed"]) == standard(table["speed"])
     assert out[["sensor", "income", "loss"]].skew().abs().max() < 1
     row = {"city": " BONN", "sensor": -999, "income": 0, "loss": 0, "at": dt.datetime(2027, 1, 1)}
-    served = prep.load(tmp_path / "model").transform_row(row)
+    served = prep.load(tmp_path / "model").transform_row(row | {"speed": 100})
     assert (served["city_bonn"], served["city_missing"], served["sensor_missing"]) == (1, 0, 1)
     assert {"at", "at_weekday", "at_hour"} <= set(served)
 
