@@ -55,8 +55,23 @@ def test_a_page(page, request, folder):
             runner = doctest.DocTestRunner(optionflags=LOOSELY)
             assert not runner.run(example, clear_globs=False).failed
             names = example.globs
-    links = re.findall(r"\]\((?!http)([^)#]+)", text)
-    assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+def anchors_of(page):
+    """As GitHub makes them from the headings."""
+    prose = re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL)
+    headings = re.findall(r"^#+ (.*)", prose, re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+def test_every_link_leads_to_its_file_and_heading():
+    broken = []
+    for page in [*PAGES, ROOT / "CHANGELOG.md"]:
+        for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / path if path else page
+            if not target.exists() or (anchor and anchor not in anchors_of(target)):
+                broken.append(f"{page.name}: {path}#{anchor}")
+    assert broken == []
 
 
 def test_every_step_has_an_example():
