@@ -22,6 +22,9 @@ R = TypeVar("R")
 
 # Tasks are cut by rows alone, so that the result does not depend on the number of cores.
 _ROWS_PER_TASK = 2**19
+# With fewer rows, a dictionary costs more calls than it saves work.
+_LEAST_ROWS_TO_ENCODE = 60_000
+_SAMPLED_ROWS = 2_000
 
 
 def in_parallel(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
@@ -30,6 +33,27 @@ def in_parallel(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
         return [function(item) for item in items]
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
         return list(pool.map(function, items))
+
+
+def _is_view(values: pa.ChunkedArray) -> bool:
+    return str(values.type) == "string_view"
+
+
+def _without_views(table: pa.Table) -> pa.Table:
+    """Few of Arrow's functions take a string view, which is how Polars holds text.
+
+    Text that repeats becomes a dictionary, so that it is hashed once and never copied.
+    """
+
+    def converted(values: pa.ChunkedArray) -> pa.ChunkedArray:
+        is_long = len(values) >= _LEAST_ROWS_TO_ENCODE
+        if is_long and len(values[:_SAMPLED_ROWS].unique()) < _SAMPLED_ROWS // 4:
+            return values.dictionary_encode()
+        return values.cast(types.STRING)
+
+    if not any(map(_is_view, columns := table.columns)):
+        return table
+    return pa.table([converted(x) if _is_view(x) else x for x in columns], table.column_names)
 
 
 class LocalFrame(Frame):
@@ -43,9 +67,13 @@ class LocalFrame(Frame):
         """A table of the user's kind, from arrays and from the `Column`s that pass through."""
         raise NotImplementedError
 
+    def _stored(self, name: str) -> pa.Array | pa.ChunkedArray:
+        """As `column`, but a string view may stay one, for each thread to convert its own rows."""
+        return self.column(name)
+
     def _read(self, columns: Sequence[Column]) -> pa.Table:
         # A column of nulls gives the table its length even if no column is read.
-        arrays = [*(self.column(column.name) for column in columns), pa.nulls(self.length)]
+        arrays = [*(self._stored(column.name) for column in columns), pa.nulls(self.length)]
         return pa.table(arrays, names=[str(at) for at in range(len(arrays))])
 
     def _map(self, function: Callable[[Chunk], R], exprs: Sequence[Expr | None]) -> list[R]:
@@ -53,12 +81,12 @@ class LocalFrame(Frame):
         columns = columns_of(needed)
         whole, rows = self._read(columns), rows_per_chunk(len(columns), needed)
         slices = list(regrouped(whole.to_batches(), rows)) or [whole]
-        return in_parallel(lambda table: function(chunk_of(table, columns)), slices)
+        return in_parallel(lambda table: function(chunk_of(_without_views(table), columns)), slices)
 
     def gather(self, scan: Scan, label: str) -> Iterable[Partial]:
         whole, rows = self._read(scan.columns), min(_ROWS_PER_TASK, 8 * scan.rows_per_chunk)
         tasks = [whole.slice(start, rows) for start in range(0, self.length, rows)]
-        folded = in_parallel(lambda table: list(scan.fold(table.to_batches())), tasks)
+        folded = in_parallel(lambda task: list(scan.fold(_without_views(task).to_batches())), tasks)
         pieces = sorted((piece for task in folded for piece in task), key=lambda piece: piece[:2])
         if len(tasks) == 1:  # so small a table is not worth threads
             return scan.reduce(pieces)
@@ -115,8 +143,10 @@ class ArrowFrame(LocalFrame):
 
     def column(self, name: str) -> pa.ChunkedArray:
         values = self._table[name]
-        # Few of Arrow's functions take a string view.
-        return values.cast(types.STRING) if str(values.type) == "string_view" else values
+        return values.cast(types.STRING) if _is_view(values) else values
+
+    def _stored(self, name: str) -> pa.ChunkedArray:
+        return self._table[name]
 
     def assemble(self, outputs: Sequence[tuple[str, Any]], kept: pa.ChunkedArray | None) -> Any:
         def array(output: Any) -> pa.ChunkedArray:

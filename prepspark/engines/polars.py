@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,9 @@ import pyarrow as pa
 from prepspark.engines.local import LocalFrame
 from prepspark.expr import types
 from prepspark.expr.nodes import Column
+
+# Earlier versions of pyarrow cannot cast a string view, so Polars must copy its text for them.
+_READS_VIEWS = int(pa.__version__.partition(".")[0]) >= 18 and hasattr(pl, "CompatLevel")
 
 
 class PolarsFrame(LocalFrame):
@@ -31,16 +34,29 @@ class PolarsFrame(LocalFrame):
             self._arrays[name] = _to_arrow(self._series[name])
         return self._arrays[name]
 
+    def _stored(self, name: str) -> pa.Array:
+        series = self._series[name]
+        if series.dtype == pl.String and _READS_VIEWS:
+            return series.to_arrow(compat_level=pl.CompatLevel.newest())
+        return self.column(name)
+
     def assemble(self, outputs: Sequence[tuple[str, Any]], kept: pa.ChunkedArray | None) -> Any:
-        mask = None if kept is None else _to_polars(kept)
-
-        def series(output: Any) -> pl.Series:
-            if not isinstance(output, Column):
-                return _to_polars(output)
-            source = self._series[output.name]
-            return source if mask is None else source.filter(mask)
-
-        return pl.DataFrame({name: series(output) for name, output in outputs})
+        # Columns go by their positions until the end, since Polars would rename one that is "".
+        placed = {str(at): output for at, (_, output) in enumerate(outputs)}
+        frame = _to_polars({at: x for at, x in placed.items() if not isinstance(x, Column)})
+        if frame.width < len(placed):
+            carried = pl.DataFrame(
+                [
+                    self._series[x.name].alias(at)
+                    for at, x in placed.items()
+                    if isinstance(x, Column)
+                ]
+            )
+            if kept is not None:
+                carried = carried.filter(_to_polars({"kept": kept}).to_series())
+            frame = carried.hstack(frame)[list(placed)] if frame.width else carried
+        frame.columns = [name for name, _ in outputs]
+        return frame
 
 
 def _to_arrow(series: pl.Series) -> pa.Array:
@@ -53,5 +69,5 @@ def _to_arrow(series: pl.Series) -> pa.Array:
     return series.to_arrow()
 
 
-def _to_polars(values: pa.ChunkedArray) -> pl.Series:
-    return pl.concat([pl.Series(chunk) for chunk in values.chunks], rechunk=False)
+def _to_polars(arrays: Mapping[str, pa.ChunkedArray]) -> Any:
+    return pl.from_arrow(pa.table(arrays), rechunk=False)

@@ -4,6 +4,7 @@ import datetime as dt
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
 import pytest
 from polars.testing import assert_frame_equal
 
@@ -47,6 +48,25 @@ def test_categories_are_the_values_that_occur(dtype):
     model = prep.OneHotEncoder().fit(frame)
     assert model.feature_names == ["s_a", "s_z", "s_missing"]
     assert model.transform(frame).rows() == [(0, 1, 0), (1, 0, 0), (0, 0, 1), (0, 1, 0)]
+
+
+def test_long_text_gives_what_arrow_gives_whether_or_not_it_repeats():
+    rows = np.arange(140_000)  # one chunk that is long enough for a dictionary, and one that is not
+    labels = np.array(["a", None, "", "a label too long to be held inline", "é"], object)
+    table = pa.table({"few": labels[rows % 5], "many": (rows // 2).astype(str)})[3:]
+    steps = [prep.DropMissing("few"), prep.OneHotEncoder("few"), prep.LabelEncoder("many")]
+    frame = pl.from_arrow(table)
+    model = prep.Pipeline(steps).fit(frame)
+    assert model.fingerprint == prep.Pipeline(steps).fit(table).fingerprint
+    for training in True, False:
+        expected = pl.from_arrow(model.transform(table, training))
+        assert_frame_equal(model.transform(frame, training), expected)
+
+
+def test_names_are_never_taken_for_patterns_or_positions():
+    frame = pl.DataFrame({"1": ["a"], "": [2], "^.*$": ["b"], "0": [4]})
+    prepared = prep.MaxAbsScaler().fit_transform(frame)
+    assert (prepared.columns, prepared.rows()) == (frame.columns, [("a", 1.0, "b", 1.0)])
 
 
 def test_other_columns_pass_through_in_their_own_types():
