@@ -6,18 +6,20 @@ names its outputs. Its steps then find their columns by that prefix, whatever th
 
 from __future__ import annotations
 
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import pyarrow.compute as pc
+
 from prepspark.columns.decoding import Decoding
-from prepspark.columns.table import Field, Table
-from prepspark.errors import PrepError, counted, listed, suggestion
+from prepspark.columns.table import FEATURE, Block, Entry, Field, Table, names_of
+from prepspark.errors import PrepError, listed
 from prepspark.expr import types
 from prepspark.options import option, sequence
+from prepspark.sklearn.column_choice import chosen, unsure_booleans
+from prepspark.sklearn.variants import names_with_gaps
 from prepspark.stats.base import Ask
-from prepspark.steps import CleanNames
 from prepspark.steps.base import Step
 from prepspark.steps.learned import Learned
 from prepspark.steps.registry import register
@@ -40,13 +42,27 @@ class Branches(Step):
     accepts = types.ANYTHING
 
     def learn(self, fields: Sequence[Field], table: Table, ask: Ask) -> Learned:
+        learned = self._routed(fields)
+        choices = (choice for _, choice in self.branches if choice != REMAINDER)
+        unsure = {f.name: f for choice in choices for f in unsure_booleans(choice, fields)}
+        if unsure and (names := names_with_gaps(list(unsure.values()), ask)):
+            raise PrepError(
+                f"the booleans in {listed(names)} have missing values, so make_column_selector "
+                "could take them for 'bool' or for 'object'. Ask for both, or name the columns."
+            )
+        return learned
+
+    def preview(self, fields: Sequence[Field], table: Table) -> Table:
+        return self.apply(table, self._routed(fields))
+
+    def _routed(self, fields: Sequence[Field]) -> Learned:
         by_name = {field.name.removeprefix(self.prefix): field for field in fields}
         copies, taken = [], set()
         for prefix, choice in self.branches:
             if choice == REMAINDER:
                 names = [name for name in by_name if name not in taken]
             else:
-                names = _chosen(choice, by_name)
+                names = chosen(choice, by_name)
             taken.update(names)
             if prefix is not None:
                 copies += [[by_name[name].name, prefix + name] for name in names]
@@ -70,69 +86,47 @@ class Branches(Step):
 
 @register("sklearn_drop_prefixes")
 @dataclass(frozen=True, repr=False)
-class DropPrefixes(CleanNames):
-    """Take each branch's name out of its outputs' names, after `prefix`."""
+class DropPrefixes(Step):
+    """Take each branch's name out of its outputs' names, after `prefix`.
+
+    One-hot columns stay in their block, which its first column stands for: there can be millions.
+    """
 
     prefix: str = option("", str)
 
-    def relearn(self, fields: Sequence[Field], table: Table, ask: Ask, earlier: Learned) -> Learned:
-        names = {field.name: field.name[len(self.prefix) :].partition("__")[2] for field in fields}
-        return Learned({old: {"name": self.prefix + new} for old, new in names.items()})
+    def select(self, table: Table) -> list[Field]:
+        return list(self._first_columns(table).values())
+
+    def apply(self, table: Table, learned: Learned) -> Table:
+        firsts = self._first_columns(table)
+        renamed = {f.name: [self._renamed(table.entries[at], f.name)] for at, f in firsts.items()}
+        entries = tuple(firsts.get(at, entry) for at, entry in enumerate(table.entries))
+        return replace(table, entries=entries).replacing(renamed)
+
+    def _first_columns(self, table: Table) -> dict[int, Field]:
+        """The first column of each entry to rename, by the entry's position."""
+        features = ((at, x) for at, x in enumerate(table.entries) if x.role == FEATURE and x.width)
+        firsts = ((at, _first_column(entry)) for at, entry in features)
+        return {at: field for at, field in firsts if field.name.startswith(self.prefix)}
+
+    def _renamed(self, entry: Entry, first_name: str) -> Entry:
+        start = len(self.prefix)
+        end = first_name.index("__", start) + len("__")
+        if isinstance(entry, Block):
+            names = pc.utf8_replace_slice(entry.names, start, end, "")
+            return replace(entry, names=names, code=self._noted(entry.code))
+        return replace(self._noted(entry), name=self.prefix + first_name[end:])
+
+    def _noted(self, field: Field) -> Field:
+        return replace(field, steps=(*field.steps, self._name))
+
+    def invert(self, columns: Decoding, learned: Learned, before: Table, after: Table) -> Decoding:
+        new, old = (names_of(table.features).to_pylist() for table in (after, before))
+        names = {name: was for name, was in zip(new, old, strict=True) if name in columns.open}
+        return columns.updating({was: columns.open[name] for name, was in names.items()}, names)
 
 
-def _chosen(choice: Mapping[str, Any], fields: Mapping[str, Field]) -> list[str]:
-    names = list(fields)
-
-    def place(key: str | int) -> int:
-        if isinstance(key, str) and key not in fields:
-            raise PrepError(f"no feature {key!r} at this point. {suggestion(key, names)}")
-        if isinstance(key, int) and not -len(names) <= key < len(names):
-            raise PrepError(f"no position {key} among {counted(len(names), 'feature')}.")
-        return names.index(key) if isinstance(key, str) else key
-
-    if "keys" in choice:
-        return [key if key in fields else names[place(key)] for key in choice["keys"]]
-    if "slice" in choice:
-        start, stop, stride = choice["slice"]
-        # A slice of names includes its end.
-        start = place(start) if isinstance(start, str) else start
-        stop = place(stop) + 1 if isinstance(stop, str) else stop
-        return names[start:stop:stride]
-    if "mask" in choice:
-        if len(choice["mask"]) != len(names):
-            raise PrepError(
-                f"a mask of {len(choice['mask'])} does not fit the features {listed(names)}."
-            )
-        return [name for name, is_chosen in zip(names, choice["mask"], strict=True) if is_chosen]
-    dtypes = {name: _dtype(field) for name, field in fields.items()}
-    include, exclude = choice.get("include"), choice.get("exclude", ())
-    for named in (include or (), exclude):
-        if "category" in named and "object" not in named and "category" not in dtypes.values():
-            _refuse_text([name for name in names if dtypes[name] == "object"])
-    return [
-        name
-        for name in names
-        if (include is None or dtypes[name] in include)
-        and dtypes[name] not in exclude
-        and re.search(choice.get("pattern", ""), name)
-    ]
-
-
-def _dtype(field: Field) -> str:
-    """The family of the dtype that the column has, or would have, in pandas."""
-    if field.is_category:
-        return "category"
-    if field.expr.type == types.INSTANT:
-        return "datetimetz"
-    return {"number": "number", "boolean": "bool", "timestamp": "datetime"}.get(
-        field.kind, "object"
-    )
-
-
-def _refuse_text(names: Sequence[str]) -> None:
-    if names:
-        raise PrepError(
-            "make_column_selector asks for the dtype 'category', which this table does not have, "
-            f"so it would pass over {listed(names)}. Ask for ['category', 'object'], or name the "
-            "columns."
-        )
+def _first_column(entry: Entry) -> Field:
+    if isinstance(entry, Block):
+        return replace(entry, names=entry.names[:1], slots=entry.slots[:1]).fields[0]
+    return entry

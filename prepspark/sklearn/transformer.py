@@ -4,28 +4,24 @@ from __future__ import annotations
 
 import dataclasses
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d
+from sklearn.utils.validation import check_is_fitted
 
-from prepspark.columns.names import distinct
 from prepspark.columns.table import FEATURE
-from prepspark.errors import PrepError, counted, suggestion
+from prepspark.engines import frame_of
+from prepspark.errors import PrepError, suggestion
 from prepspark.expr import types
 from prepspark.expr.nodes import Column
 from prepspark.options import options_of
 from prepspark.pipeline import Pipeline
+from prepspark.sklearn import tables
+from prepspark.sklearn.tables import UsageError
 from prepspark.steps.base import Step
 from prepspark.steps.registry import key_of
-
-
-class UsageError(PrepError, ValueError):
-    """Also a ValueError, which is what scikit-learn expects of bad input."""
 
 
 class PrepTransformer(TransformerMixin, BaseEstimator):
@@ -73,14 +69,14 @@ class PrepTransformer(TransformerMixin, BaseEstimator):
         frame = self._fit(X, y)
         features, fitted = self._features(frame, training=True), self.model_.fitted
         names_target = any(fitted.target in each.learned.columns for each in fitted.steps)
-        if names_target or features.shape[0] < len(frame):
+        if names_target or features.shape[0] < frame.length:
             self._require_only_features_change()
         return features
 
     def transform(self, X: Any) -> Any:
         """Prepare new rows. The result is a pandas DataFrame if some feature is not a number."""
         check_is_fitted(self)
-        return self._features(self._frame(X, reset=False), training=False)
+        return self._features(self._new_table(X), training=False)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """The names of the features. `input_features`, if given, names the columns of `X`."""
@@ -148,55 +144,48 @@ class PrepTransformer(TransformerMixin, BaseEstimator):
         return any(role in step.needs_roles for step in self._steps_by_key().values())
 
     def _fit(self, X: Any, y: Any) -> Any:
-        """Fit, and return the table that was fitted on."""
+        """Fit, and return the engine's frame, which keeps the columns that it has converted."""
         if not isinstance(pipeline := self.pipeline, Pipeline):
             raise UsageError(f"PrepTransformer takes a prep.Pipeline([...]), not {pipeline!r}.")
-        frame, added = self._frame(X, reset=True), {}
+        table, added = self._training_table(X), {}
         if y is not None and (pipeline.target or self._needs("target")):
-            target = pipeline.target or _unused("y", self._names)
-            added[target] = _target(y, len(frame))
+            target = pipeline.target or tables.unused_name("y", self._names)
+            added[target] = tables.as_target(y, len(table))
             pipeline = dataclasses.replace(pipeline, target=target)
         elif pipeline.target not in self._names:
             if self._needs("target"):
                 raise UsageError("This pipeline requires y to be passed, but the target y is None.")
             pipeline = dataclasses.replace(pipeline, target=None)
         if self._needs("ids") and not pipeline.ids:
-            row = _unused("row", [*self._names, *added])
-            added[row] = pd.Series(np.arange(len(frame)))
+            row = tables.unused_name("row", [*self._names, *added])
+            added[row] = pd.Series(np.arange(len(table)))
             pipeline = dataclasses.replace(pipeline, ids=(row,))
-        frame = _with_columns(frame, added)
+        frame: Any = frame_of(tables.with_columns(table, added))
         self.model_ = pipeline.fit(frame, baseline=False)
         return frame
 
-    def _frame(self, X: Any, reset: bool) -> pd.DataFrame | pa.Table:
-        """`X` as a table. Columns are found by name if they have always had names."""
-        if hasattr(type(X), "mapInArrow"):
-            raise UsageError("PrepTransformer works in memory. On Spark, use the pipeline itself.")
-        if hasattr(type(X), "to_arrow"):  # Polars
-            X = X.to_arrow()
-        names = None
-        if isinstance(X, (pd.DataFrame, pa.Table)):
-            labels = X.column_names if isinstance(X, pa.Table) else list(X.columns)
-            names = labels if all(isinstance(label, str) for label in labels) else None
-            if names and not reset and hasattr(self, "feature_names_in_"):
-                return X
-            width = len(labels)
-        else:
-            X = _as_array(X, self)
-            width = X.shape[1]
-        if reset:
-            self._names = names or [f"x{at}" for at in range(width)]
-            self.n_features_in_ = width
-            self.__dict__.pop("feature_names_in_", None)
-            if names:
-                self.feature_names_in_ = np.array(names, object)
-                return X
-        elif width != self.n_features_in_:
+    def _training_table(self, X: Any) -> Any:
+        """`X` as a table, whose names and width are remembered."""
+        X, names = tables.read(X, self)
+        self.n_features_in_ = X.shape[1]
+        self._names = names or [f"x{at}" for at in range(self.n_features_in_)]
+        if names:
+            self.feature_names_in_ = np.array(names, object)
+            return X
+        self.__dict__.pop("feature_names_in_", None)
+        return tables.with_names(X, self._names)
+
+    def _new_table(self, X: Any) -> Any:
+        """`X` as a table. Its columns go by name if it and the training rows both have names."""
+        X, names = tables.read(X, self)
+        if names and hasattr(self, "feature_names_in_"):
+            return X
+        if X.shape[1] != self.n_features_in_:
             raise UsageError(
-                f"X has {width} features, but PrepTransformer is expecting "
+                f"X has {X.shape[1]} features, but PrepTransformer is expecting "
                 f"{self.n_features_in_} features as input."
             )
-        return _named(X, self._names)
+        return tables.with_names(X, self._names)
 
     def _require_only_features_change(self) -> None:
         fitted = self.model_.fitted
@@ -214,54 +203,16 @@ class PrepTransformer(TransformerMixin, BaseEstimator):
                     "is. Change y beforehand, or with TransformedTargetRegressor."
                 )
 
-    def _features(self, frame: pd.DataFrame | pa.Table, training: bool) -> Any:
-        fields = self.model_.fitted.output.plain.values()
-        kinds = {field.kind for field in fields if field.role == FEATURE}
-        if self.sparse_output or kinds <= {*types.NUMBERS, "void"}:
+    def _features(self, frame: Any, training: bool) -> Any:
+        try:
             return self.model_.to_matrix(frame, training, sparse=self.sparse_output)
+        except PrepError:
+            # Looking for text first would cost every fit one more replay of the steps.
+            fields = self.model_.fitted.output.plain.values()
+            kinds = {field.kind for field in fields if field.role == FEATURE}
+            if self.sparse_output or kinds <= {*types.NUMBERS, "void"}:
+                raise
         prepared, names = self.model_.transform(frame, training), self.model_.feature_names
-        return (
-            prepared.select(names).to_pandas() if isinstance(frame, pa.Table) else prepared[names]
-        )
-
-
-def _as_array(X: Any, estimator: BaseEstimator) -> np.ndarray:
-    # NumPy would make text of the numbers in a list that has both.
-    dtype = object if isinstance(X, (list, tuple)) else None
-    return check_array(X, dtype=dtype, ensure_all_finite=False, estimator=estimator)
-
-
-def _named(X: Any, names: list[str]) -> pd.DataFrame | pa.Table:
-    if isinstance(X, pa.Table):
-        return X.rename_columns(names)
-    if isinstance(X, pd.DataFrame):
-        X = X.copy(deep=False)
-        X.columns = names
-        return X
-    if X.dtype.kind in "biuf":
-        return pa.table(list(np.ascontiguousarray(X.T)), names=names)
-    return pd.DataFrame(X, columns=names).infer_objects()
-
-
-def _unused(name: str, taken: Sequence[str]) -> str:
-    return distinct(pa.array([name], types.STRING), [pa.array(taken, types.STRING)])[0].as_py()
-
-
-def _target(y: Any, rows: int) -> pd.Series:
-    values = y if isinstance(y, pd.Series) else pd.Series(column_or_1d(y))
-    if len(values) != rows:
-        raise UsageError(f"X has {counted(rows, 'row')}, and y has {len(values):,}.")
-    return values
-
-
-def _with_columns(frame: Any, columns: Mapping[str, pd.Series]) -> pd.DataFrame | pa.Table:
-    """The table with more columns, matched by position. No data is copied."""
-    if isinstance(frame, pa.Table):
-        frame = frame.select([name for name in frame.column_names if name not in columns])
-        for name, values in columns.items():
-            frame = frame.append_column(name, pa.array(values))
-    elif columns:
-        frame = frame.copy(deep=False)
-        for name, values in columns.items():
-            frame[name] = values.array
-    return frame
+        if isinstance(prepared, pd.DataFrame):
+            return prepared[names]
+        return tables.as_arrow(prepared).select(names).to_pandas()

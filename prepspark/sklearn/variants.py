@@ -30,6 +30,12 @@ from prepspark.steps.selection.base import Selection, rounded
 _NARROWEST_BIN = 1e-8
 
 
+def names_with_gaps(fields: Sequence[Field], ask: Ask) -> list[str]:
+    """The names of the columns that have a missing value."""
+    missing = ask([Moments(ops.number(ops.is_missing(field.expr))) for field in fields])
+    return [field.name for field, x in zip(fields, missing, strict=True) if x.maximum[0]]
+
+
 @register("sklearn_simple_imputer")
 @dataclass(frozen=True, repr=False)
 class SklearnSimpleImputer(steps.Imputer):
@@ -40,22 +46,36 @@ class SklearnSimpleImputer(steps.Imputer):
     def learn(self, fields: Sequence[Field], table: Table, ask: Ask) -> Learned:
         if self.strategy != "constant":
             return super().learn(fields, table, ask)
-        if self.fill_value is None and len({field.kind == "string" for field in fields}) > 1:
-            raise PrepError(
-                "beside text, scikit-learn would fill numbers with 'missing_value' too. Give text "
-                "and numbers an imputer each."
-            )
-        checked = [] if self.keep_empty_features else fields
-        present = [Moments(ops.number(ops.is_present(field.expr))) for field in checked]
-        learned, shares = NotYet.together(
-            partial(super().learn, fields, table, ask), partial(ask, present)
+        # Beside text, scikit-learn fills every column with text, which no other column can hold.
+        fills_text = any(field.kind == "string" for field in fields) and (
+            self.fill_value is None or isinstance(self.fill_value, str)
         )
-        if empty := [f.name for f, x in zip(checked, shares, strict=True) if not x.maximum[0]]:
+        unfilled = [f for f in fields if fills_text and f.kind not in ("string", "void")]
+        filled = [field for field in fields if field not in unfilled] if unfilled else fields
+        learned, _, _ = NotYet.together(
+            partial(super().learn, filled, table, ask),
+            partial(self._require_values, filled, ask),
+            partial(self._require_no_gaps, unfilled, ask),
+        )
+        no_fills = {field.name: {"fill": pa.scalar(None, field.expr.type)} for field in unfilled}
+        columns = learned.columns | no_fills
+        return Learned({field.name: columns[field.name] for field in fields})
+
+    def _require_values(self, fields: Sequence[Field], ask: Ask) -> None:
+        checked = [] if self.keep_empty_features else fields
+        present = ask([Moments(ops.number(ops.is_present(field.expr))) for field in checked])
+        if empty := [f.name for f, x in zip(checked, present, strict=True) if not x.maximum[0]]:
             raise PrepError(
                 f"no values in {listed(empty)}. Leave the column out, or set "
                 "keep_empty_features=True."
             )
-        return learned
+
+    def _require_no_gaps(self, fields: Sequence[Field], ask: Ask) -> None:
+        if names := names_with_gaps(fields, ask):
+            raise PrepError(
+                f"scikit-learn would fill {listed(names)} with text too. Give text and numbers an "
+                "imputer each."
+            )
 
     def apply(self, table: Table, learned: Learned) -> Table:
         before = table.expanded(learned.columns).plain
@@ -93,6 +113,16 @@ class SklearnKBinsDiscretizer(_Subsampling, steps.KBinsDiscretizer):
     """Merges edges that nearly meet, and can give a column for each bin, even an empty one."""
 
     one_hot: bool = option(False, boolean)
+
+    def learn(self, fields: Sequence[Field], table: Table, ask: Ask) -> Learned:
+        dtypes = {field.expr.type for field in fields}
+        is_narrow = types.FLOAT in dtypes and not dtypes & {types.DOUBLE, types.LONG, types.CODE}
+        if is_narrow and self.strategy == "uniform":
+            raise PrepError(
+                "scikit-learn would round the edges to float32, which moves the values on them to "
+                f"other bins. Cast {listed([field.name for field in fields])} to double."
+            )
+        return super().learn(fields, table, ask)
 
     def _edges(self, stats: Any) -> np.ndarray:
         edges = super()._edges(stats)
