@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession, functions
@@ -22,9 +22,8 @@ def select(
     names: Mapping[str, str],
     outputs: Mapping[str, Expr | str],
     rows: Expr | None,
-    leading: Sequence[str] = (),
 ) -> DataFrame:
-    """The `leading` SQL and then `outputs`, of the `rows` of a frame whose columns are `names`.
+    """The `outputs` of the `rows` of a frame whose columns are `names`.
 
     Each output has an alias, and is an expression or a column's identifier.
     """
@@ -54,7 +53,7 @@ def select(
         frame = frame.where(codegen.unfused_condition(condition) if unfused else condition)
     rendered = dict(zip(computed, query.results, strict=False))
     results = {alias: rendered.get(alias) or str(each) for alias, each in outputs.items()}
-    return frame.selectExpr(*leading, *_aliased(results, unfused))
+    return frame.selectExpr(*_aliased(results, unfused))
 
 
 def _aliased(expressions: Mapping[str, str], unfused: bool) -> list[str]:

@@ -31,6 +31,7 @@ class Sample(NamedTuple):
     rows: int
     present: int
     values: np.ndarray  # all that are present, or an even share of them
+    is_picked: bool = False  # whether `values` are instead those at the wanted ranks
 
 
 @cache
@@ -64,17 +65,19 @@ class QuantileGrid(OfColumn[Sample, QuantileValues]):
     """The quantiles at even levels from 0 to 1. There are no more levels than rows."""
 
     n_levels: int
+    room: int = 0  # how many values it may hold whatever its budget, if they stay in their task
     label = "sample for quantiles"
 
     def partial(self, chunk: Chunk, budget: Budget) -> Sample:
         values = chunk.present(self.column)
-        kept = _sampled(values, 1, budget) if len(values) > budget.points else values.copy()
+        fits = len(values) <= max(self.room, budget.points)
+        kept = values.copy() if fits else _sampled(values, 1, budget)
         return Sample(chunk.length, len(values), kept)
 
     def merge(self, states: Sequence[Sample], budget: Budget) -> Sample:
         rows, present = sum(each.rows for each in states), sum(each.present for each in states)
         parts = [each.values for each in states]
-        if present > budget.points:
+        if present > max(self.room, budget.points):
             parts = [_sampled(x.values, x.present / present, budget) for x in states if x.present]
         return Sample(rows, present, np.concatenate(parts))
 
@@ -82,21 +85,27 @@ class QuantileGrid(OfColumn[Sample, QuantileValues]):
         return len(state.values) + 1
 
     def finish(self, state: Sample, budget: Budget) -> Sample:
-        return state._replace(values=np.sort(state.values))
+        state.values.sort()
+        if len(state.values) < state.present:
+            return state
+        ranks = self._ranks(state)[0].ravel()
+        picked = state.values[ranks] if state.present else np.zeros(len(ranks))
+        return state._replace(values=picked, is_picked=True)
 
     def conclude(self, value: Sample, ask: Ask) -> QuantileValues:
-        n_levels = max(min(self.n_levels, value.rows), 2)
-        ranks, fraction = _neighbours(n_levels, max(value.present, 1))
-        found = self._at_ranks(ranks.ravel(), value, ask).reshape(1, -1, 2) + 0.0
+        ranks, fraction = self._ranks(value)
+        found = value.values if value.is_picked else self._at_ranks(ranks.ravel(), value, ask)
+        found = found.reshape(1, -1, 2) + 0.0
         with np.errstate(invalid="ignore", over="ignore"):
             infinite = ~np.isfinite(np.ptp(found, keepdims=True)[0, 0])
         count = np.array([value.present])
         return QuantileValues(count, infinite, fraction[None], ranks[None] + 1, found, found)
 
+    def _ranks(self, sample: Sample) -> tuple[np.ndarray, np.ndarray]:
+        return _neighbours(max(min(self.n_levels, sample.rows), 2), max(sample.present, 1))
+
     def _at_ranks(self, ranks: np.ndarray, sample: Sample, ask: Ask) -> np.ndarray:
         """The values that have so many before them in sorted order."""
-        if len(sample.values) == sample.present:
-            return sample.values[ranks] if sample.present else np.zeros(len(ranks))
         if sample.present <= _VALUES_PER_SHARD:
             whole = Gaps(np.zeros(0), np.array([0]), np.array([sample.present]), ranks)
             return self._collected(whole, ask)

@@ -7,7 +7,7 @@ import pytest
 import prepspark as prep
 from prepspark.engines import frame_of
 from prepspark.engines.local import LocalFrame
-from prepspark.stats import quantile_grid, scan
+from prepspark.stats import by_column, quantile_grid, scan
 
 ROWS = 30_000
 
@@ -28,6 +28,7 @@ def table():
 
 
 def shrink(monkeypatch, points, per_shard):
+    monkeypatch.setattr(by_column, "_MOST_ROWS", 0)
     monkeypatch.setattr(scan, "_POINTS_PER_PASS", points)
     monkeypatch.setattr(scan, "rows_per_chunk", lambda *_: 2_000)
     monkeypatch.setattr(quantile_grid, "_VALUES_PER_SHARD", per_shard)

@@ -7,7 +7,7 @@ another source of batches. Whatever it cannot read just as Spark would, Spark re
 from __future__ import annotations
 
 import datetime
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -48,7 +48,7 @@ class Reader:
     """Reads some columns of a source, in a task. Text may come as a dictionary and its indices."""
 
     description: str  # of what it reads, for the log
-    has_rows = False  # whether it is sure to find some, before any filter
+    known_rows = 0  # how many it is sure to find, before any filter
 
     def __init__(self, source: DirectSource, columns: Sequence[Column]) -> None:
         self.columns = list(columns)
@@ -100,10 +100,25 @@ def require_since(values: pa.Array, time: datetime.datetime) -> None:
 
 
 def fold(task_input: Batches, scan: Scan, reader: Reader) -> Batches:
-    def pieces() -> Iterator[Partial]:
+    return or_declined(scan.fold(reader.batches(task_input, scan.rows_per_chunk)))
+
+
+def or_declined(pieces: Iterator[Partial]) -> Batches:
+    """What a task sends: its pieces, and the reason if it finds that Spark must do the work."""
+
+    def guarded() -> Iterator[Partial]:
         try:
-            yield from scan.fold(reader.batches(task_input, scan.rows_per_chunk))
+            yield from pieces
         except NeedsSpark as reason:
             yield Partial(spark_tasks.DECLINED, 0, str(reason))
 
-    return spark_tasks.fragments_of(pieces())
+    return spark_tasks.fragments_of(guarded())
+
+
+def accepted(pieces: Iterable[Partial]) -> list[Partial]:
+    """The pieces of a whole pass. Raises NeedsSpark if a task declined its share."""
+    pieces = list(pieces)
+    for piece in pieces:
+        if piece.request == spark_tasks.DECLINED:
+            raise NeedsSpark(piece.state)
+    return pieces

@@ -25,7 +25,7 @@ from prepspark.engines.base import Outputs
 from prepspark.engines.spark import direct
 from prepspark.engines.spark.duplex import Batches
 from prepspark.engines.spark.stores import NeedsSpark, Store
-from prepspark.engines.spark.tasks import vectors
+from prepspark.engines.spark.transform import for_spark, vectors
 from prepspark.expr import types
 from prepspark.expr.nodes import Expr
 from prepspark.expr.ops import Indicator
@@ -131,7 +131,7 @@ def _prepared(chunk: Chunk, sink: Sink) -> pa.Table:
     for name, expr in sink.outputs:
         if name not in sink.partition_by:
             direct.require_since(values := chunk.array(expr), earliest)
-            arrays.append(values.cast(pa.string()) if expr.type == types.STRING else values)
+            arrays.append(for_spark(values))
             fields.append(pa.field(name, arrays[-1].type, not isinstance(expr, Indicator)))
     if sink.vector:
         arrays.append(vectors(chunk, sink.vector[1]))

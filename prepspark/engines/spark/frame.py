@@ -12,21 +12,25 @@ from typing import Any
 
 import pyarrow as pa
 from pyspark.sql import DataFrame, Row
-from pyspark.sql.types import StructField, StructType
+from pyspark.sql.types import StructField
 
 from prepspark.backends.matrix import Layout
+from prepspark.backends.spark_cost import is_heavy
 from prepspark.backends.spark_select import select
 from prepspark.engines.base import Frame, Outputs
-from prepspark.engines.spark import direct, plans
+from prepspark.engines.spark import carrying, direct, parquet_bands, plans
 from prepspark.engines.spark import tasks as spark_tasks
+from prepspark.engines.spark.catalyst import JSON_NAMES
 from prepspark.engines.spark.direct import DirectSource
 from prepspark.engines.spark.names import Identifiers
 from prepspark.engines.spark.packing import Packing
 from prepspark.engines.spark.shipping import shipped
 from prepspark.engines.spark.stores import NeedsSpark
+from prepspark.engines.spark.transform import Transform
 from prepspark.errors import PrepError, unwrap
 from prepspark.expr import ops, types
-from prepspark.expr.nodes import Column, Expr, columns_of
+from prepspark.expr.nodes import Column, Expr
+from prepspark.stats import by_column
 from prepspark.stats.base import RowCount
 from prepspark.stats.scan import Partial, Request, Scan
 
@@ -90,13 +94,20 @@ class SparkFrame(Frame):
 
     def _gather_directly(self, scan: Scan, label: str) -> list[Partial]:
         reader = self.reader(scan.columns)
-        fold = shipped(direct.fold, scan, reader)
-        pieces = list(self._reduced(self.task_input(), fold, scan, label))
-        for piece in pieces:
-            if piece.request == spark_tasks.DECLINED:
-                raise NeedsSpark(piece.state)
+        if bands := parquet_bands.bands_of(scan, self._source, reader):
+            pieces = by_column.joined(scan, direct.accepted(self._gathered_in_bands(bands, label)))
+        else:
+            fold = shipped(direct.fold, scan, reader)
+            pieces = direct.accepted(self._reduced(self.task_input(), fold, scan, label))
         log.info("Read %s directly.", reader.description)
         return pieces
+
+    def _gathered_in_bands(self, bands: Sequence[by_column.Band], label: str) -> Iterator[Partial]:
+        tasks = min(len(bands), self.parallelism)
+        numbers = self.frame.sparkSession.range(len(bands), numPartitions=tasks)
+        gather = shipped(parquet_bands.gather, bands, self._source)
+        fragments = numbers.mapInArrow(gather, spark_tasks.FRAGMENTS)
+        return spark_tasks.pieces_of(self.collected(fragments, label))
 
     @cached_property
     def _source(self) -> DirectSource:
@@ -113,7 +124,7 @@ class SparkFrame(Frame):
     def is_empty(self) -> bool:
         """A file's footer can often tell, which takes no Spark job."""
         with suppress(NeedsSpark):
-            if not (self._source.filters or self._source.rows) and self.reader([]).has_rows:
+            if not (self._source.filters or self._source.rows) and self.reader([]).known_rows:
                 return False
         return self.frame.isEmpty()
 
@@ -166,29 +177,43 @@ class SparkFrame(Frame):
             self._context.setJobDescription(earlier)
 
     def project(self, outputs: Outputs, rows: Expr | None) -> DataFrame:
+        if is_heavy([*(expr for _, expr in outputs), *filter(None, [rows])]):
+            return self._in_arrow(Transform(outputs, rows), self.fields_of(outputs))
         aliases = Identifiers([name for name, _ in outputs], "o")
-        return aliases.restored(self._select(aliases.sql, outputs, rows))
-
-    def _select(
-        self, aliases: list[str], outputs: Outputs, rows: Expr | None, leading: Sequence[str] = ()
-    ) -> DataFrame:
         # A column that only passes through keeps its collation.
         results = {
             alias: self._stored[expr.name] if isinstance(expr, Column) else expr
-            for alias, (_, expr) in zip(aliases, outputs, strict=True)
+            for alias, (_, expr) in zip(aliases.sql, outputs, strict=True)
         }
-        return select(self._plain, self._read, results, rows, leading)
+        return aliases.restored(select(self._plain, self._read, results, rows))
 
     def vector(
         self, outputs: Outputs, rows: Expr | None, name: str, layout: Layout, slots: pa.Array
     ) -> DataFrame:
-        # SQL cannot make a sparse vector, so a Python task computes it from the raw columns.
-        packing = Packing(columns_of(layout.exprs))
-        packs = packing.sql(self._read)
-        source = self._select([f"_o{at}" for at in range(len(outputs))], outputs, rows, packs)
-        fields = [*source.schema.fields[len(packs) :], vector_field("vector", layout, slots)]
-        task = shipped(spark_tasks.add_vector, packing, layout)
-        return source.mapInArrow(task, StructType(fields)).toDF(*(n for n, _ in outputs), name)
+        # SQL cannot make a sparse vector.
+        fields = [*self.fields_of(outputs), vector_field(name, layout, slots)]
+        return self._in_arrow(Transform(outputs, rows, layout), fields)
+
+    def _in_arrow(self, transform: Transform, fields: list[StructField]) -> DataFrame:
+        """Python tasks compute the `fields` from the raw columns."""
+        carried = (f"{self._stored[x.name]} AS _o{at}" for at, x in enumerate(transform.carried))
+        sent = [*transform.packing.sql(self._read), *carried]
+        source = self._plain.selectExpr(*sent or ["true AS c"])
+        return carrying.mapped(source, shipped(transform.apply), fields)
+
+    def fields_of(self, outputs: Outputs) -> list[StructField]:
+        """Spark's description of each output, without a plan. Any that is computed may be null."""
+        given = {field.name: field for field in self.frame.schema}
+
+        def field_of(name: str, expr: Expr) -> StructField:
+            if isinstance(expr, Column):
+                source = given[expr.name]
+                return StructField(name, source.dataType, source.nullable, source.metadata)
+            dtype = types.sql_name(expr.type)
+            described = {"name": name, "type": JSON_NAMES.get(dtype, dtype), "metadata": {}}
+            return StructField.fromJson(described | {"nullable": True})
+
+        return [field_of(*output) for output in outputs]
 
     def has_values(self, name: str) -> bool:
         if self.frame.isStreaming:

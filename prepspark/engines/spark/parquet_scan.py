@@ -84,7 +84,7 @@ class ParquetReader(Reader):
         names = (x.name for x in self.raw_columns if x.name not in scan.files[0].partition)
         self._stored = {name: scan.stored[name] for name in names}
         with self._opened(scan.files[0]) as first:  # most refusals need no Spark job
-            self.has_rows = first.metadata.num_rows > 0
+            self.known_rows = first.metadata.num_rows
 
     def raw_chunks(self, task_input: Batches, rows: int) -> Iterator[Chunk]:
         for task in [at for batch in task_input for at in batch[0].to_pylist()]:
@@ -133,8 +133,9 @@ class ParquetReader(Reader):
             raise NeedsSpark(f"pyarrow cannot read {file.path}") from None
 
     def _check_types(self, file: pq.ParquetFile) -> None:
-        found = {field.name: field.type for field in file.schema_arrow}
-        if len({name.lower() for name in found}) < len(file.schema_arrow):
+        schema = file.schema_arrow
+        found = dict(zip(schema.names, schema.types, strict=True))
+        if len({name.lower() for name in found}) < len(schema):
             raise NeedsSpark("two columns of a file have names that differ at most by case")
         if types.INSTANT in self._stored.values():
             leaves = map(file.schema.column, range(len(file.schema)))

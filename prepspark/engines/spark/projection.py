@@ -11,10 +11,8 @@ from pyspark.sql.types import StructField, StructType
 
 from prepspark.backends.matrix import Layout
 from prepspark.engines.base import Frame, Outputs
-from prepspark.engines.spark.catalyst import JSON_NAMES
 from prepspark.engines.spark.frame import SparkFrame, vector_field
-from prepspark.expr import types
-from prepspark.expr.nodes import Column, Expr
+from prepspark.expr.nodes import Expr
 
 
 @dataclass(frozen=True)
@@ -33,16 +31,10 @@ class Projection:
     @cached_property
     def schema(self) -> StructType:
         """That of `frame`, except that every column may be null, as when it is read back."""
-        given = {field.name: field for field in self.source.frame.schema}
-        fields = []
-        for name, expr in self.outputs:
-            if isinstance(expr, Column):
-                source = given[expr.name]
-                fields.append(StructField(name, source.dataType, True, source.metadata))
-            else:
-                dtype = types.sql_name(expr.type)
-                described = {"name": name, "type": JSON_NAMES.get(dtype, dtype), "metadata": {}}
-                fields.append(StructField.fromJson(described | {"nullable": True}))
+        fields = [
+            StructField(field.name, field.dataType, True, field.metadata)
+            for field in self.source.fields_of(self.outputs)
+        ]
         return StructType([*fields, *([vector_field(*self.vector)] if self.vector else [])])
 
 

@@ -1,4 +1,4 @@
-"""What Spark's Python workers run."""
+"""What Spark's Python workers run in a pass."""
 
 from __future__ import annotations
 
@@ -7,11 +7,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
-from prepspark.backends.arrow import Chunk, chunk_of, one_array, regrouped, rows_per_chunk
-from prepspark.backends.matrix import Layout
 from prepspark.engines.spark.duplex import Batches
 from prepspark.engines.spark.packing import Packing
 from prepspark.stats.scan import Partial, Scan
@@ -26,13 +23,6 @@ _SCHEMA = pa.schema(
 DECLINED = -1
 _FRAGMENT_BYTES = 16_384
 _FRAGMENTS_PER_BATCH = 512
-_INDICES, _VALUES = (pa.list_(pa.field("element", x, False)) for x in (pa.int32(), pa.float64()))
-_VECTOR = [
-    pa.field("type", pa.int8(), False),
-    pa.field("size", pa.int32()),
-    pa.field("indices", _INDICES),
-    pa.field("values", _VALUES),
-]
 
 
 def fold(batches: Batches, packing: Packing, scan: Scan) -> Batches:
@@ -84,31 +74,3 @@ def pieces_of(fragments: Iterable[Sequence[Any]]) -> Iterator[Partial]:
         if last:
             yield Partial(request, shard, pickle.loads(b"".join(parts)))
             parts = []
-
-
-def add_vector(batches: Batches, packing: Packing, layout: Layout) -> Batches:
-    """Turn each batch's packed columns into a vector, after the columns that it carries along."""
-    columns, rows = (
-        packing.columns,
-        min(rows_per_chunk(2 * len(layout.exprs), layout.exprs), 32_768),
-    )
-    for table in regrouped(packing.unpacked(batches), rows):
-        arrays = [one_array(values) for values in table.columns[len(columns) :]]
-        arrays.append(vectors(chunk_of(table, columns), layout))
-        yield pa.RecordBatch.from_arrays(arrays, [*table.column_names[len(columns) :], "vector"])
-
-
-def vectors(chunk: Chunk, layout: Layout) -> pa.StructArray:
-    """Vectors in the form in which `VectorUDT` stores them."""
-    if layout.is_sparse:
-        values, columns, starts = layout.sparse(chunk)
-        size = pa.array(np.full(chunk.length, layout.size, np.int32))
-        indices = pa.ListArray.from_arrays(starts, columns, _INDICES)
-    else:
-        values = layout.dense(chunk)
-        starts = np.arange(chunk.length + 1, dtype=np.int32) * layout.size
-        size = pa.nulls(chunk.length, pa.int32())
-        indices = pa.nulls(chunk.length, _INDICES)
-    kind = pa.array(np.full(chunk.length, not layout.is_sparse, np.int8))
-    parts = [kind, size, indices, pa.ListArray.from_arrays(starts, values, _VALUES)]
-    return pa.StructArray.from_arrays(parts, fields=_VECTOR)

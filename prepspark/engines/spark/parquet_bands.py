@@ -1,0 +1,41 @@
+"""A pass over Parquet in which each task reads a few columns of every file."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+import pyarrow as pa
+
+from prepspark.engines.spark import direct
+from prepspark.engines.spark.duplex import Batches
+from prepspark.engines.spark.parquet_scan import ParquetScan
+from prepspark.expr.nodes import columns_of
+from prepspark.stats import by_column
+from prepspark.stats.by_column import Band
+from prepspark.stats.scan import Partial, Scan
+
+# To parse a file's footer takes about as long as to read so many of its rows.
+_ROWS_PER_FOOTER = 1_000
+_MOST_COLUMNS_READ_AGAIN = 2
+
+
+def bands_of(scan: Scan, source: direct.DirectSource, reader: direct.Reader) -> list[Band]:
+    """The pass cut by columns, unless each band would read too much that the others read too."""
+    if not isinstance(source, ParquetScan):
+        return []
+    rows = reader.known_rows * sum(file.size for file in source.files) // source.files[0].size
+    conditions = columns_of([*source.filters, *filter(None, [source.rows])])
+    found = by_column.bands_of(scan, rows) if len(conditions) <= _MOST_COLUMNS_READ_AGAIN else []
+    return found if len(found) * len(source.files) * _ROWS_PER_FOOTER <= rows else []
+
+
+def gather(numbers: Batches, bands: Sequence[Band], source: ParquetScan) -> Batches:
+    """The finished pieces of the bands whose numbers Spark sends."""
+
+    def pieces() -> Iterator[Partial]:
+        for band in [bands[at] for batch in numbers for at in batch[0].to_pylist()]:
+            reader = source.reader(band.scan.columns, 1)
+            every_task = iter([pa.record_batch([range(len(reader.tasks))], ["task"])])
+            yield from band.gather(reader.batches(every_task, band.scan.rows_per_chunk))
+
+    return direct.or_declined(pieces())

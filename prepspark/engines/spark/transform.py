@@ -1,0 +1,73 @@
+"""What Spark's Python workers run to transform rows, where SQL cannot or would be too slow."""
+
+from __future__ import annotations
+
+import numpy as np
+import pyarrow as pa
+
+from prepspark.backends.arrow import Chunk, chunk_of, one_array, regrouped, rows_per_chunk
+from prepspark.backends.matrix import Layout
+from prepspark.engines.base import Outputs
+from prepspark.engines.spark.duplex import Batches
+from prepspark.engines.spark.packing import Packing
+from prepspark.expr import types
+from prepspark.expr.nodes import Column, Expr, columns_of
+
+_MOST_ROWS_AT_ONCE = 32_768
+_INDICES, _VALUES = (pa.list_(pa.field("element", x, False)) for x in (pa.int32(), pa.float64()))
+_VECTOR = [
+    pa.field("type", pa.int8(), False),
+    pa.field("size", pa.int32()),
+    pa.field("indices", _INDICES),
+    pa.field("values", _VALUES),
+]
+
+
+class Transform:
+    """The `outputs` of the `rows`, and last a vector if there is a `layout`."""
+
+    def __init__(self, outputs: Outputs, rows: Expr | None, layout: Layout | None = None) -> None:
+        self._outputs, self._rows, self._layout = [expr for _, expr in outputs], rows, layout
+        self.carried = [expr for expr in self._outputs if isinstance(expr, Column)]
+        computed = [expr for expr in self._outputs if not isinstance(expr, Column)]
+        computed += [*(layout.exprs if layout else []), *filter(None, [rows])]
+        self.packing = Packing(columns_of(computed))
+        width = 2 * max(len(computed), len(self.packing.columns)) + len(self.carried)
+        self._rows_at_once = min(rows_per_chunk(width, computed), _MOST_ROWS_AT_ONCE)
+
+    def apply(self, batches: Batches) -> Batches:
+        """Each batch holds the packed columns, and then the carried ones."""
+        columns = self.packing.columns
+        for table in regrouped(self.packing.unpacked(batches), self._rows_at_once):
+            whole, carried = chunk_of(table, columns), table.columns[len(columns) :]
+            if not (chunk := whole.where(self._rows)).length:
+                continue
+            if self._rows is not None:
+                carried = [values.filter(whole.array(self._rows)) for values in carried]
+            passing = map(one_array, carried)
+            arrays = [
+                next(passing) if isinstance(expr, Column) else for_spark(chunk.array(expr))
+                for expr in self._outputs
+            ]
+            arrays += [vectors(chunk, self._layout)] if self._layout else []
+            yield pa.RecordBatch.from_arrays(arrays, [f"_o{at}" for at in range(len(arrays))])
+
+
+def for_spark(values: pa.Array) -> pa.Array:
+    return values.cast(pa.string()) if values.type == types.STRING else values
+
+
+def vectors(chunk: Chunk, layout: Layout) -> pa.StructArray:
+    """Vectors in the form in which `VectorUDT` stores them."""
+    if layout.is_sparse:
+        values, columns, starts = layout.sparse(chunk)
+        size = pa.array(np.full(chunk.length, layout.size, np.int32))
+        indices = pa.ListArray.from_arrays(starts, columns, _INDICES)
+    else:
+        values = layout.dense(chunk)
+        starts = np.arange(chunk.length + 1, dtype=np.int32) * layout.size
+        size = pa.nulls(chunk.length, pa.int32())
+        indices = pa.nulls(chunk.length, _INDICES)
+    kind = pa.array(np.full(chunk.length, not layout.is_sparse, np.int8))
+    parts = [kind, size, indices, pa.ListArray.from_arrays(starts, values, _VALUES)]
+    return pa.StructArray.from_arrays(parts, fields=_VECTOR)
