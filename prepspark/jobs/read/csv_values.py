@@ -91,7 +91,7 @@ class CsvSource(DirectSource):
 
 class _CsvReader(Reader):
     description = "the CSV values"
-    has_rows = True  # the survey has counted them
+    known_rows = 1  # the survey has found some
 
     def __init__(self, source: CsvSource, columns: Sequence[Column]) -> None:
         super().__init__(source, columns)
