@@ -75,10 +75,13 @@ def test_chaining_a_pca_and_a_logistic_regression(on_spark):
 
 
 def test_map_data_to_a_normal_distribution(on_spark):
+    quantiles = pre.QuantileTransformer(
+        n_quantiles=200, output_distribution="normal", random_state=np.random.RandomState(0)
+    )
     theirs = make_column_transformer(
         (pre.PowerTransformer("box-cox"), ["fare"]),
         (pre.PowerTransformer("yeo-johnson"), ["fare"]),
-        (pre.QuantileTransformer(n_quantiles=200, output_distribution="normal"), ["fare"]),
+        (quantiles, ["fare"]),
     )
     # scikit-learn's search for a power stops sooner than prepspark's.
     assert_same_values(theirs, X, NEW, engine=on_spark, tolerance=1e-6)

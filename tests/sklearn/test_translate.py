@@ -166,6 +166,20 @@ def test_a_category_selector_follows_the_tables_dtypes():
     assert_same_values(estimator, X.astype({"deck": "category", "sex": "category"}))
 
 
+def test_a_constant_imputer_passes_over_whole_numbers_beside_text():
+    estimator = make_pipeline(SimpleImputer(strategy="constant", fill_value="missing"), HOT)
+    assert_same_values(estimator, X[["port", "sex", "deck"]])
+
+
+def test_short_names_keep_a_large_vocabulary_in_one_block():
+    frame = pd.DataFrame({"id": np.arange(30_000).astype(str)})
+    estimator = columns((pre.OneHotEncoder(), ["id"]), verbose_feature_names_out=False)
+    model = prep.from_sklearn(estimator).fit(frame)
+    assert model.feature_names == list(estimator.fit(frame).get_feature_names_out())
+    assert len(model.fitted.output.entries) == 1
+    assert (model.to_matrix(frame) != estimator.transform(frame)).nnz == 0
+
+
 def test_the_model_is_an_ordinary_one():
     estimator = columns((SCALE, ["fare"]), (HOT, ["sex"]), verbose_feature_names_out=False)
     pipeline = prep.from_sklearn(estimator, target="kids", keep="deck")
@@ -232,6 +246,22 @@ WIDE = pd.DataFrame(np.random.default_rng(0).random((501, 51))).add_prefix("x")
         (columns((SCALE, [7])), X, "no position 7 among 7 features"),
         (columns((SCALE, [True])), X, "a mask of 1"),
         (columns((HOT, make_column_selector(dtype_include="category"))), X, "over 'port', 'sex'"),
+        (pre.KBinsDiscretizer(strategy="uniform"), X[["fare"]].astype("float32"), "to double"),
+        (
+            columns((HOT, make_column_selector(dtype_include="object"))),
+            pd.DataFrame({"flag": [True, None, False]}),
+            "booleans in 'flag' have missing values",
+        ),
+        (
+            make_pipeline(HOT, columns((SCALE, make_column_selector("_nan$")))),
+            X[["port"]],
+            "tells 'port_missing' from 'port_nan'",
+        ),
+        (
+            make_pipeline(SimpleImputer(strategy="most_frequent"), columns((SCALE, NUMBERS))),
+            X,
+            "imputer may change the dtypes",
+        ),
     ],
     ids=lambda each: each if isinstance(each, str) else "",
 )
