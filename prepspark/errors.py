@@ -13,6 +13,11 @@ MARK_START = "[prepspark] "
 MARK_END = " [/prepspark]"
 _MARKED = re.compile(f"{re.escape(MARK_START)}(.*?){re.escape(MARK_END)}", re.DOTALL)
 
+INPUT_CHANGED = (
+    "The input changed between two passes of fit, as a live table, `limit` or `sample` can. "
+    "Write it down first, for example as Parquet, and fit on that."
+)
+
 
 class PrepError(Exception):
     """The base of every error that you can mend. The message names the cause and the remedy.

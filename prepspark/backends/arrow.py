@@ -12,8 +12,8 @@ import pyarrow.compute as pc
 
 from prepspark.errors import PrepError
 from prepspark.expr import types
+from prepspark.expr.basic import Indicator
 from prepspark.expr.nodes import Column, Expr, Literal, walk
-from prepspark.expr.ops import Indicator
 
 _CELLS_PER_CHUNK = 8_000_000
 BYTES_PER_CHUNK = 64 * 2**20

@@ -17,9 +17,9 @@ import pyarrow as pa
 
 from prepspark.errors import PrepError
 from prepspark.expr import types
+from prepspark.expr.basic import Indicator
 from prepspark.expr.nodes import Column, Expr, Literal, walk
 from prepspark.expr.operations.doubles import PYTHON_GLOBALS
-from prepspark.expr.ops import Indicator
 
 RowFunction = Callable[[Mapping[str, Any]], dict[str, Any]]
 

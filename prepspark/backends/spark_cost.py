@@ -9,11 +9,11 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from prepspark.backends.sql import LARGEST_LITERAL
+from prepspark.expr.basic import Apply, Bucket, Indicator
 from prepspark.expr.curves import Interpolation, Polynomial
 from prepspark.expr.linear import MatrixProduct
 from prepspark.expr.lookup import Position, Take
 from prepspark.expr.nodes import Expr, walk
-from prepspark.expr.ops import Apply, Bucket, Indicator
 from prepspark.expr.powers import TwoBranches
 
 # SQL needs no Python on the executors, which is worth some seconds of planning.

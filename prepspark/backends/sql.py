@@ -14,10 +14,10 @@ import numpy as np
 import pyarrow as pa
 
 from prepspark.backends.sql_lookup import LONGEST_MAP, position_sql
+from prepspark.expr.basic import Apply, Cast
 from prepspark.expr.lookup import Position, Take
 from prepspark.expr.nodes import Column, Expr, Literal, walk
 from prepspark.expr.operations import OPERATIONS
-from prepspark.expr.ops import Apply, Cast
 
 # Every task deserialises a literal, while a joined table is sent to each executor once.
 LARGEST_LITERAL = 20_000

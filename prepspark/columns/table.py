@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 from prepspark.columns.names import distinct
 from prepspark.errors import PrepError, listed, suggestion
 from prepspark.expr import ops, types
+from prepspark.expr.basic import Indicator
 from prepspark.expr.nodes import Column, Expr
 
 FEATURE, TARGET, ID, KEEP = "feature", "target", "id", "keep"
@@ -87,7 +88,7 @@ class Block:
     def fields(self) -> list[Field]:
         code = self.code
         return [
-            Field(name, ops.Indicator(code.expr, slot), code.sources, code.role, True, code.steps)
+            Field(name, Indicator(code.expr, slot), code.sources, code.role, True, code.steps)
             for name, slot in zip(self.names.to_pylist(), self.slots.tolist(), strict=True)
         ]
 

@@ -7,9 +7,7 @@ differently: what is undefined is missing.
 
 from __future__ import annotations
 
-import math
 import numbers
-from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from decimal import Decimal
 from typing import Any
@@ -19,9 +17,9 @@ import pyarrow as pa
 
 from prepspark.errors import PrepError
 from prepspark.expr import types
-from prepspark.expr.nodes import Column, Constant, Expr, Literal
-from prepspark.expr.operations import OPERATIONS
-from prepspark.expr.types import BOOLEAN, CODE, DOUBLE, FLAG, STRING
+from prepspark.expr.basic import Apply, Bucket, Cast, op_of
+from prepspark.expr.nodes import Column, Expr, Literal
+from prepspark.expr.types import BOOLEAN, DOUBLE, FLAG, STRING
 
 __all__ = [
     "absolute",
@@ -54,122 +52,6 @@ __all__ = [
     "square",
     "subtract",
 ]
-
-# What an operation needs that is the same for every row: a value, or a set of them.
-Setting = Literal | frozenset[Literal]
-
-
-class Apply(Expr):
-    """One of the operations in the table, which trusts that its arguments are of the right type."""
-
-    def __init__(
-        self,
-        op: str,
-        dtype: pa.DataType,
-        *args: Expr,
-        nullable: bool | None = None,
-        setting: Setting | None = None,
-    ) -> None:
-        row = OPERATIONS[op]
-        self.op, self.setting = op, setting
-        super().__init__(dtype, args, op, *self._setting_sql())
-        self.null_in_null_out = row.null_in_null_out
-        self.repeats_args = row.repeats_args
-        self.needs_arrays = row.needs_arrays
-        self.finite = op == "finite" or (op == "coalesce" and all(arg.finite for arg in args))
-        if nullable is not None:
-            self.nullable = nullable
-
-    def _setting_sql(self) -> list[str]:
-        if isinstance(self.setting, frozenset):
-            return [", ".join(sorted(each.sql() for each in self.setting))]
-        return [] if self.setting is None else [self.setting.sql()]
-
-    def _setting_values(self) -> list[Any]:
-        if isinstance(self.setting, frozenset):
-            return [frozenset(each.value for each in self.setting)]
-        return [] if self.setting is None else [self.setting.value]
-
-    def sql(self, *args: str) -> str:
-        return OPERATIONS[self.op].sql.format(*args, *self._setting_sql())
-
-    def arrow(self, *args: Any) -> Any:
-        return OPERATIONS[self.op].arrow(*args, *self._setting_values())
-
-    def python(self, constant: Constant, *args: str) -> str:
-        form, names = OPERATIONS[self.op].python, [*args, *map(constant, self._setting_values())]
-        return (
-            form.format(*names)
-            if isinstance(form, str)
-            else f"{constant(form)}({', '.join(names)})"
-        )
-
-
-class Cast(Expr):
-    """A number or a boolean as a double, or as a small integer."""
-
-    def __init__(self, value: Expr, dtype: pa.DataType) -> None:
-        super().__init__(dtype, [value])
-
-    def sql(self, *args: str) -> str:
-        return f"CAST({args[0]} AS {types.sql_name(self.type)})"
-
-    def arrow(self, *args: Any) -> pa.Array:
-        return types.cast(args[0], self.type)
-
-    def python(self, constant: Constant, *args: str) -> str:
-        return f"{'float' if self.type == DOUBLE else 'int'}({args[0]})"
-
-
-class Indicator(Expr):
-    """1 where a code, which is never null, equals `slot`; else 0. One one-hot column."""
-
-    def __init__(self, code: Expr, slot: int) -> None:
-        super().__init__(FLAG, [code], slot)
-        self.slot = slot
-
-    def sql(self, *args: str) -> str:
-        return f"CAST({args[0]} = {self.slot} AS tinyint)"
-
-    def arrow(self, *args: Any) -> pa.Array:
-        return pa.array((args[0].to_numpy() == self.slot).view(np.int8))
-
-    def python(self, constant: Constant, *args: str) -> str:
-        return f"1 if {args[0]} == {self.slot} else 0"
-
-
-class Bucket(Expr):
-    """How many of the ascending `edges` a number has reached."""
-
-    repeats_args = True
-
-    def __init__(self, value: Expr, edges: Sequence[float]) -> None:
-        self.edges = [float(edge) for edge in edges]
-        super().__init__(CODE, [_number_or_nan(value)], self.edges)
-
-    def sql(self, *args: str) -> str:
-        def search(low: int, high: int) -> str:
-            if low == len(self.edges):  # null and NaN are below no edge, so they come here too
-                return f"IF({args[0]} <= {Literal(math.inf).sql()}, {low}, NULL)"
-            if low == high:
-                return str(low)
-            middle = (low + high) // 2
-            test = f"{args[0]} < {Literal(self.edges[middle]).sql()}"
-            return f"IF({test}, {search(low, middle)}, {search(middle + 1, high)})"
-
-        return search(0, len(self.edges))
-
-    def arrow(self, *args: Any) -> pa.Array:
-        values = args[0].to_numpy(zero_copy_only=False)
-        buckets = np.searchsorted(self.edges, values, side="right").astype(np.int32)
-        return pa.array(buckets, mask=np.isnan(values))
-
-    def python(self, constant: Constant, *args: str) -> str:
-        return f"{constant(bisect_right)}({constant(self.edges)}, {args[0]})"
-
-
-def op_of(value: Expr) -> str | None:
-    return value.op if isinstance(value, Apply) else None
 
 
 def clean(value: Expr) -> Expr:
@@ -463,6 +345,11 @@ def whole(value: Expr) -> Expr:
     """The whole number that a value stands for, allowing for a scaler's rounding; else null."""
     rounded = Apply("round", DOUBLE, number(value))
     return only_where(less(absolute(subtract(value, rounded)), 1e-6), rounded)
+
+
+def bucket(value: Expr, edges: Sequence[float]) -> Expr:
+    """How many of the ascending `edges` a number has reached."""
+    return Bucket(_number_or_nan(value), edges)
 
 
 def balanced(combine: Callable[[Expr, Expr], Expr], values: Sequence[Expr]) -> Expr:

@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import math
-import sys
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from prepspark.expr import literals, ops
+from prepspark.expr.basic import Apply
 from prepspark.expr.nodes import Constant, Expr
+from prepspark.expr.operations.doubles import LARGEST_EXPONENT
 from prepspark.expr.types import DOUBLE
-
-_LARGEST_EXPONENT = math.log(sys.float_info.max)
 
 
 class Branch(NamedTuple):
@@ -34,7 +33,7 @@ class Branch(NamedTuple):
 
     def of(self, x: float) -> float:
         offset = (x - self.origin) / self.width
-        if offset <= -1 or (exponent := math.log1p(offset) * self.power) > _LARGEST_EXPONENT:
+        if offset <= -1 or (exponent := math.log1p(offset) * self.power) > LARGEST_EXPONENT:
             return math.nan
         return math.expm1(exponent) * self.height + self.level
 
@@ -50,7 +49,7 @@ class Branch(NamedTuple):
 
 def two_branches(value: Expr, below: Branch, joint: float, above: Branch) -> Expr:
     """The curve's value; missing where that overflows or is no real number."""
-    return ops.Apply("finite", DOUBLE, TwoBranches(value, below, joint, above), nullable=True)
+    return Apply("finite", DOUBLE, TwoBranches(value, below, joint, above), nullable=True)
 
 
 class TwoBranches(Expr):

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import pyarrow as pa
 
+from prepspark.expr.basic import Apply
 from prepspark.expr.nodes import Expr, Literal
-from prepspark.expr.ops import Apply
 from prepspark.expr.types import CODE, DATE, INSTANT, STRING, WALL_CLOCK
 
 PARTS_OF_THE_DAY = ("hour", "minute")

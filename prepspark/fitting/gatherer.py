@@ -8,7 +8,7 @@ from itertools import filterfalse
 from typing import Any, TypeVar
 
 from prepspark.engines.base import Frame
-from prepspark.errors import NoRowsError, PrepError, listed
+from prepspark.errors import INPUT_CHANGED, NoRowsError, PrepError, listed
 from prepspark.expr.nodes import Expr, columns_of
 from prepspark.fitting.progress import Progress
 from prepspark.fitting.rules import deduce
@@ -16,7 +16,6 @@ from prepspark.stats.base import Ask, NotYet, RowCount, Statistic
 from prepspark.stats.checksum import Checksums, Sums
 from prepspark.stats.comoments import CoMoments, CoMomentValues
 from prepspark.stats.counts import Counts, CountValues
-from prepspark.stats.quantiles import INPUT_CHANGED
 from prepspark.stats.scan import Request, Scan
 
 T = TypeVar("T")

@@ -15,6 +15,7 @@ from prepspark.columns.names import matched
 from prepspark.columns.table import FEATURE, Block, Entry, Field, Table, expr_of, fields_of
 from prepspark.errors import PrepError, listed, suggestion
 from prepspark.expr import ops, types
+from prepspark.expr.basic import Indicator
 from prepspark.expr.nodes import Column, Expr, Literal, columns_of
 from prepspark.model.precision import as_fitted
 from prepspark.model.state import Fitted
@@ -140,16 +141,14 @@ def layout_of(features: Sequence[Entry]) -> Layout:
         )
 
     def code_of(entry: Entry) -> Expr | None:
-        is_one_hot = isinstance(entry, Field) and isinstance(entry.expr, ops.Indicator)
+        is_one_hot = isinstance(entry, Field) and isinstance(entry.expr, Indicator)
         return expr_of(entry).args[0] if is_one_hot else None
 
     parts = []
     for code, run in groupby(features, key=code_of):
         if code is not None:
             exprs = map(expr_of, run)
-            parts.append(
-                Part(code, np.array([e.slot for e in exprs if isinstance(e, ops.Indicator)]))
-            )
+            parts.append(Part(code, np.array([e.slot for e in exprs if isinstance(e, Indicator)])))
             continue
         for entry in run:
             if isinstance(entry, Block):

@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from prepspark.columns.table import expr_of
 from prepspark.expr import literals, ops, types
+from prepspark.expr.basic import Bucket
 from prepspark.expr.hashes import QuickHash
 from prepspark.expr.lookup import Position, Take
 from prepspark.expr.nodes import Column, Expr, columns_of, walk
@@ -26,7 +27,7 @@ def _nodes(fitted: Fitted) -> list[Expr]:
 
 def matched_columns(fitted: Fitted) -> set[str]:
     """The input columns whose values are compared exactly with learned ones."""
-    exact = (node for node in _nodes(fitted) if isinstance(node, (Text, ops.Bucket)))
+    exact = (node for node in _nodes(fitted) if isinstance(node, (Text, Bucket)))
     return {column.name for column in columns_of(exact)}
 
 
@@ -66,7 +67,7 @@ def _widened(value: Expr, fitted: Column, nodes: Sequence[Expr]) -> Expr:
 
 def _learned_numbers(column: Column, nodes: Sequence[Expr]) -> Iterator[float]:
     for node in nodes:
-        if isinstance(node, ops.Bucket) and column in columns_of([node]):
+        if isinstance(node, Bucket) and column in columns_of([node]):
             yield from node.edges
         elif isinstance(node, Position):
             [key] = node.args

@@ -124,7 +124,7 @@ def _numbers(column: Field, ask: Ask) -> Numbers | None:
             edges = low - 0.5 + float(width) * np.arange(math.ceil((high - low + 1) / width) + 1)
         else:
             edges = np.linspace(low, high, _BARS + 1)
-        [bars] = ask([Counts(ops.Bucket(value, edges[1:-1].tolist()))])
+        [bars] = ask([Counts(ops.bucket(value, edges[1:-1].tolist()))])
         return edges, np.bincount(bars.values.to_numpy(), bars.counts, len(edges) - 1)
 
     bars, quantiles = NotYet.together(histogram, lambda: five_numbers(column.expr, ask))

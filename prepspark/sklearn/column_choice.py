@@ -9,7 +9,8 @@ from typing import Any
 
 from prepspark.columns.table import Field
 from prepspark.errors import PrepError, counted, listed, suggestion
-from prepspark.expr import ops, types
+from prepspark.expr import types
+from prepspark.expr.basic import Indicator
 from prepspark.sklearn.parameters import is_sklearns, plain
 from prepspark.sklearn.variants import SklearnSimpleImputer
 
@@ -115,7 +116,7 @@ def _takes(choice: Mapping[str, Any], dtype: str) -> bool:
 def _sklearns_name(name: str, field: Field) -> str | None:
     """What scikit-learn may call a one-hot column or an indicator, if that differs."""
     stem, _, ending = name.rpartition("_")
-    if isinstance(field.expr, ops.Indicator):
+    if isinstance(field.expr, Indicator):
         endings = {"missing": "nan", "infrequent": "infrequent_sklearn"}
         theirs = f"{ending}.0" if ending.lstrip("-").isdigit() else endings.get(ending)
         return theirs and f"{stem}_{theirs}"

@@ -18,9 +18,9 @@ from typing import NamedTuple
 import numpy as np
 
 from prepspark.backends.arrow import Chunk
-from prepspark.errors import PrepError
+from prepspark.errors import INPUT_CHANGED, PrepError
 from prepspark.stats.base import Ask, Budget, OfColumn
-from prepspark.stats.quantiles import INPUT_CHANGED, QuantileValues
+from prepspark.stats.quantiles import QuantileValues
 
 _MOST_SAMPLED = 2**15
 # About how many values one executor sorts at a time.

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from prepspark.backends.arrow import Chunk
-from prepspark.errors import PrepError
+from prepspark.errors import INPUT_CHANGED, PrepError
 from prepspark.expr.lookup import Position
 from prepspark.expr.nodes import Expr
 from prepspark.stats.base import ONE_GROUP, Ask, Budget, Groupable, Groups, PerGroup, Statistic
@@ -19,10 +19,6 @@ from prepspark.stats.sketch import Sketch
 
 _EXACT_UP_TO = 50_000
 _SKETCH_POINTS = 8_192
-INPUT_CHANGED = (
-    "The input changed between two passes of fit, as a live table, `limit` or `sample` can. "
-    "Write it down first, for example as Parquet, and fit on that."
-)
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from prepspark.backends.row import compile_row
 from prepspark.engines import frame_of
 from prepspark.expr import ops, types
+from prepspark.expr.basic import Indicator
 from prepspark.expr.hashes import Hash, QuickHash
 from prepspark.expr.lookup import Position, Take
 from prepspark.expr.nodes import Column, Literal
@@ -30,10 +31,10 @@ EXPRESSIONS = [
     ops.is_missing(X),
     ops.whole(_SMALL),
     ops.square(_SMALL),
-    ops.Bucket(X, [-1, 0, 0.5, 1e300]),
-    ops.Bucket(X, []),
-    ops.Bucket(Y, [0]),
-    ops.Indicator(ops.coalesce(Position(S, _KEYS), Literal(9, types.CODE)), 1),
+    ops.bucket(X, [-1, 0, 0.5, 1e300]),
+    ops.bucket(X, []),
+    ops.bucket(Y, [0]),
+    Indicator(ops.coalesce(Position(S, _KEYS), Literal(9, types.CODE)), 1),
     Take(Position(S, _KEYS), pa.array([0.1, -2, 1e-300, None])),
     Position(X, pa.array([0.0, 0.5, 1.0, 1e-5])),
     text(X),

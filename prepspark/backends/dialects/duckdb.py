@@ -19,9 +19,9 @@ from prepspark.backends.dialects.forms import (
 )
 from prepspark.backends.dialects.ported import Ported
 from prepspark.expr import types
+from prepspark.expr.basic import Apply, Bucket
 from prepspark.expr.nodes import Expr
 from prepspark.expr.operations import doubles
-from prepspark.expr.ops import Apply, Bucket
 
 _MOST_SCANNED = 64  # keys that are searched one by one; more are joined
 _MOST_NESTED = 32  # edges that are written as a tree of CASE; more take too long to plan

@@ -6,8 +6,8 @@ import math
 import zlib
 from collections.abc import Callable
 
+from prepspark.expr.basic import Apply
 from prepspark.expr.operations.doubles import LARGEST_EXPONENT
-from prepspark.expr.ops import Apply
 
 # A template for the arguments and then the setting, or a function of the node and those.
 Form = str | Callable[..., str]

@@ -20,10 +20,10 @@ from prepspark.backends.dialects.forms import INFINITY, Form, bytewise, double
 from prepspark.backends.dialects.rewrites import WeightedSum, rewritten
 from prepspark.errors import MARK_END, MARK_START
 from prepspark.expr import hashes, linear, literals, text, types
+from prepspark.expr.basic import Apply, Bucket, Cast, Indicator
 from prepspark.expr.curves import Polynomial
 from prepspark.expr.lookup import Position, Required, Take
 from prepspark.expr.nodes import Column, Expr, Literal, walk
-from prepspark.expr.ops import Apply, Bucket, Cast, Indicator
 from prepspark.expr.types import BOOLEAN, CODE, DATE, DOUBLE, FLOAT, INSTANT, STRING
 
 _COMPARISONS = frozenset(

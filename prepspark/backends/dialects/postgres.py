@@ -28,9 +28,9 @@ from prepspark.backends.dialects.forms import (
 )
 from prepspark.backends.dialects.ported import Ported
 from prepspark.backends.sql import Layer
+from prepspark.expr.basic import Apply, Bucket
 from prepspark.expr.nodes import Expr, Literal
 from prepspark.expr.operations.doubles import LARGEST_EXPONENT
-from prepspark.expr.ops import Apply, Bucket
 
 _LONGEST_NAME = 63
 _MOST_COLUMNS = 1_664

@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from prepspark.expr import linear, normal, ops, powers
+from prepspark.expr.basic import Apply
 from prepspark.expr.curves import Interpolation, Polynomial
 from prepspark.expr.lookup import Take
 from prepspark.expr.nodes import Expr
@@ -37,7 +38,7 @@ def rewritten(node: Expr) -> Expr | None:
 
 def _interpolated(value: Expr, xs: np.ndarray, ys: np.ndarray) -> Expr:
     value = ops.clip(value, xs[0], xs[-1])
-    piece = ops.Bucket(value, xs[1:].tolist())
+    piece = ops.bucket(value, xs[1:].tolist())
     # A level piece after the last point lets that point be read like any other.
     x, y, width, rise = (
         Take(piece, pa.array(table))
@@ -49,7 +50,7 @@ def _interpolated(value: Expr, xs: np.ndarray, ys: np.ndarray) -> Expr:
 def _branch(value: Expr, branch: powers.Branch) -> Expr:
     offset = ops.divide(ops.subtract(value, branch.origin), branch.width)
     # Not `ops.log1p`: an infinite logarithm can still give a finite result.
-    curve = ops.expm1(ops.multiply(ops.Apply("log1p", DOUBLE, offset), branch.power))
+    curve = ops.expm1(ops.multiply(Apply("log1p", DOUBLE, offset), branch.power))
     return ops.add(ops.multiply(curve, branch.height), branch.level)
 
 
@@ -61,7 +62,7 @@ def _normal_quantile(share: Expr) -> Expr:
         ops.sqrt(ops.absolute(ops.ln(ops.least(share, ops.subtract(1, share))))), 1.6
     )
     centre = ops.multiply(Polynomial(near, normal.CENTRE_ABOVE), offset)
-    tail = ops.multiply(Polynomial(far, normal.TAIL_ABOVE), ops.Apply("sign", DOUBLE, offset))
+    tail = ops.multiply(Polynomial(far, normal.TAIL_ABOVE), Apply("sign", DOUBLE, offset))
     return ops.choose(
         ops.less(0.425, ops.absolute(offset)),
         ops.divide(tail, Polynomial(far, normal.TAIL_BELOW)),

@@ -16,6 +16,7 @@ import pyarrow.compute as pc
 
 from prepspark.engines.spark.stores import NeedsSpark
 from prepspark.expr import ops, types
+from prepspark.expr.basic import Apply
 from prepspark.expr.nodes import Expr, Literal, digest
 from prepspark.expr.types import BOOLEAN, CODE, DATE, DOUBLE, INSTANT, WALL_CLOCK
 
@@ -122,7 +123,7 @@ def _applied(kind: str, node: Any, args: list[Expr], dtype: pa.DataType) -> Expr
         both = Kernel("and_kleene", BOOLEAN, *(Kernel("is_null", BOOLEAN, x) for x in args))
         return Kernel("coalesce", BOOLEAN, _compared("equal", first, last), both)
     if kind == "If":
-        return ops.Apply("choose", dtype, *args, nullable=True)
+        return Apply("choose", dtype, *args, nullable=True)
     if kind == "In" and len(args) > 1:
         matches = [_compared("equal", first, each) for each in args[1:]]
         return ops.balanced(lambda left, right: Kernel("or_kleene", BOOLEAN, left, right), matches)

@@ -27,8 +27,8 @@ from prepspark.engines.spark.duplex import Batches
 from prepspark.engines.spark.stores import NeedsSpark, Store
 from prepspark.engines.spark.transform import for_spark, vectors
 from prepspark.expr import types
+from prepspark.expr.basic import Indicator
 from prepspark.expr.nodes import Expr
-from prepspark.expr.ops import Indicator
 
 REPORTS = "folder string, name string, rows long, refusal string"
 _REPORTS = pa.schema(

@@ -9,9 +9,9 @@ import pyarrow as pa
 
 from prepspark.errors import PrepError
 from prepspark.expr import ops, types
+from prepspark.expr.basic import Apply, Cast, op_of
 from prepspark.expr.formulas.values import double, is_integer, long, narrowed, require
 from prepspark.expr.nodes import Expr, Literal
-from prepspark.expr.ops import Apply, Cast
 from prepspark.expr.types import BOOLEAN, DOUBLE, LONG, VOID
 
 _MOST_DIGITS = 18
@@ -25,7 +25,7 @@ def _on_longs(*values: Expr) -> bool:
 def _unchecked(value: Expr, checks: tuple[str, ...] = ("finite", "nan_to_null")) -> Expr:
     """For an operation that keeps NaN and infinities so, one check of its result does for all."""
     value = double(value)
-    return value.args[0] if ops.op_of(value) in checks else value
+    return value.args[0] if op_of(value) in checks else value
 
 
 def of_double(op: str) -> Callable[[Expr], Expr]:

@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from prepspark.errors import PrepError
 from prepspark.expr import ops, types
+from prepspark.expr.basic import op_of
 from prepspark.expr.formulas import values
 from prepspark.expr.formulas.tree import CALLS, COLUMN, Tree
 from prepspark.expr.nodes import Expr, Literal
@@ -23,7 +24,7 @@ def build(
 
     # pandas makes doubles of integers when one is missing. Those must still count as integers,
     # and only a row that has a true fraction is computed on doubles.
-    doubles = {n: x.args[0] for n, x in read.items() if ops.op_of(x) == "long_of_double"}
+    doubles = {n: x.args[0] for n, x in read.items() if op_of(x) == "long_of_double"}
     if not doubles:
         return exact
     try:

@@ -13,10 +13,10 @@ import pyarrow as pa
 
 from prepspark.errors import PrepError
 from prepspark.expr import ops, times, types
+from prepspark.expr.basic import Apply
 from prepspark.expr.formulas import arithmetic, values
 from prepspark.expr.formulas.values import alike, boolean, double, string
 from prepspark.expr.nodes import Expr, Literal
-from prepspark.expr.ops import Apply
 from prepspark.expr.text import text
 from prepspark.expr.types import BOOLEAN, CODE, DATE, DOUBLE, INSTANT, STRING, WALL_CLOCK
 

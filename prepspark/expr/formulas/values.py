@@ -14,8 +14,8 @@ import pyarrow as pa
 
 from prepspark.errors import PrepError, listed
 from prepspark.expr import ops, times, types
+from prepspark.expr.basic import Apply, Cast, op_of
 from prepspark.expr.nodes import Expr, Literal, walk
-from prepspark.expr.ops import Apply, Cast
 from prepspark.expr.types import (
     BOOLEAN,
     CODE,
@@ -96,7 +96,7 @@ def string(value: Expr) -> Expr:
 
 def double(value: Expr) -> Expr:
     # A column that is only used as a double may as well hold fractions.
-    if ops.op_of(value) in ("long", "long_of_double"):
+    if op_of(value) in ("long", "long_of_double"):
         value = value.args[0]
     return _converted(_typed(value, DOUBLE), DOUBLE)
 

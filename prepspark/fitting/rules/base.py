@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from prepspark.expr import ops
+from prepspark.expr.basic import Apply, Cast
 from prepspark.expr.nodes import Expr, Literal
 from prepspark.stats.base import Groups, NotYet, Statistic
 from prepspark.stats.comoments import CoMoments, CoMomentValues, Side
@@ -55,9 +56,9 @@ class LastOperation(NamedTuple):
 
 
 def last_operation(expr: Expr) -> LastOperation | None:
-    if isinstance(expr, ops.Cast):  # a column that was filled in its own type
+    if isinstance(expr, Cast):  # a column that was filled in its own type
         expr = expr.args[0]
-    if not isinstance(expr, ops.Apply) or expr.op not in (*_LINEAR, "coalesce"):
+    if not isinstance(expr, Apply) or expr.op not in (*_LINEAR, "coalesce"):
         return None
     inner, literal = expr.args
     if not isinstance(literal, Literal):

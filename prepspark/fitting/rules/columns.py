@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from prepspark.backends.arrow import Chunk
-from prepspark.expr import ops
+from prepspark.expr.basic import Apply, Cast, Indicator
 from prepspark.expr.nodes import Column, Literal, walk
 from prepspark.fitting.rules.base import (
     Known,
@@ -54,7 +54,7 @@ def from_counts(statistic: Any, known: Known) -> Any:
 
 def counts_after_fill(statistic: Counts, known: Known) -> CountValues | None:
     column = statistic.column
-    is_fill = isinstance(column, ops.Apply) and column.op == "coalesce"
+    is_fill = isinstance(column, Apply) and column.op == "coalesce"
     if statistic.cuts or not is_fill or not isinstance(column.args[1], Literal):
         return None
     known.ask([replace(statistic, column=column.args[0])])
@@ -64,9 +64,7 @@ def counts_after_fill(statistic: Counts, known: Known) -> CountValues | None:
 def moments_of_one_hot(statistic: Moments, known: Known) -> MomentValues | None:
     """All the columns of a block follow from the counts of its code."""
     column = statistic.column
-    if not isinstance(column, ops.Cast) or not isinstance(
-        indicator := column.args[0], ops.Indicator
-    ):
+    if not isinstance(column, Cast) or not isinstance(indicator := column.args[0], Indicator):
         return None
     seen, rows = known.ask([Counts(indicator.args[0]), RowCount()])
     codes = seen.values.to_numpy()

@@ -15,13 +15,12 @@ from prepspark.columns.names import respelled
 from prepspark.engines.spark.direct import DirectSource, Reader, as_in_spark
 from prepspark.engines.spark.duplex import Batches
 from prepspark.engines.spark.stores import NeedsSpark
-from prepspark.errors import PrepError
+from prepspark.errors import INPUT_CHANGED, PrepError
 from prepspark.expr import types
 from prepspark.expr.nodes import Column
 from prepspark.jobs.read.csv_parser import CsvParser
 from prepspark.jobs.read.lines import blocks
 from prepspark.jobs.read.readings import MISSING_WORDS, Plain
-from prepspark.stats.quantiles import INPUT_CHANGED
 
 # Arrow takes no spaces, and no plus before a whole number. Python reads those numbers instead.
 ALWAYS_READ = {"bigint": int, "double": float}

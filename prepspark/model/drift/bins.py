@@ -67,11 +67,11 @@ class Bins:
     def _number_index(self, value: Expr, fitted: pa.DataType) -> Expr:
         edges = self.saved["edges"].to_numpy()
         if not differs_in_precision(fitted, value.type):
-            return ops.Bucket(value, edges)
+            return ops.bucket(value, edges)
         with np.errstate(over="ignore"):
             floats = edges.astype(np.float32).astype(float)
         moved = np.where(_is_on_value(edges), floats, np.nextafter(floats, np.inf))
-        return ops.Bucket(ops.as_float(value), sorted(moved))
+        return ops.bucket(ops.as_float(value), sorted(moved))
 
     def labels(self, is_private: bool) -> list[str]:
         """What each bin holds. A private column's bins are only numbered."""

@@ -6,6 +6,7 @@ from prepspark.columns.selectors import OfType
 from prepspark.columns.table import Field, Table
 from prepspark.errors import PrepError, listed
 from prepspark.expr import ops, types
+from prepspark.expr.basic import Apply
 from prepspark.expr.formulas.values import require_typed
 from prepspark.options import boolean, option
 from prepspark.steps.base import ColumnStep
@@ -50,7 +51,7 @@ class CleanText(ColumnStep):
         return fields
 
     def outputs(self, field: Field, values: Values) -> list[Field]:
-        text = ops.Apply("single_spaced", types.STRING, field.expr)
+        text = Apply("single_spaced", types.STRING, field.expr)
         if self.lower:
-            text = ops.Apply("lower", types.STRING, text)
+            text = Apply("lower", types.STRING, text)
         return [self.output(field, ops.choose(ops.equal(text, ""), None, text))]

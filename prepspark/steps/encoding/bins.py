@@ -103,4 +103,4 @@ class KBinsDiscretizer(ColumnStep):
 
     def outputs(self, field: Field, values: Values) -> list[Field]:
         inner = values["edges"].to_pylist()[1:-1]
-        return [self.output(field, ops.Bucket(field.expr, inner))]
+        return [self.output(field, ops.bucket(field.expr, inner))]

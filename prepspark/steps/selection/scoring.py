@@ -12,6 +12,7 @@ import numpy as np
 from prepspark.columns.table import Field
 from prepspark.errors import PrepError, listed
 from prepspark.expr import ops, types
+from prepspark.expr.basic import Indicator
 from prepspark.expr.nodes import Expr, Pending
 from prepspark.stats import scores
 from prepspark.stats.base import Ask, NotYet
@@ -52,7 +53,7 @@ def _by_kind(
     """Measure the plain numbers together, and each block of one-hot columns by its code."""
     blocks: defaultdict[Expr | None, list[Field]] = defaultdict(list)
     for field in fields:
-        blocks[field.expr.args[0] if isinstance(field.expr, ops.Indicator) else None].append(field)
+        blocks[field.expr.args[0] if isinstance(field.expr, Indicator) else None].append(field)
     # A code that an encoder has yet to learn may become a block. If not, it is a plain number.
     plain = blocks.pop(None, [])
     guesses = [f for f in plain if isinstance(f.expr, Pending) and f.expr.type == types.CODE]
@@ -110,7 +111,7 @@ def _one_hot_class_moments(
 
 
 def _slots(fields: Sequence[Field]) -> np.ndarray:
-    return np.array([f.expr.slot for f in fields if isinstance(f.expr, ops.Indicator)])
+    return np.array([f.expr.slot for f in fields if isinstance(f.expr, Indicator)])
 
 
 def _cells(crosstab: Crosstab, fields: Sequence[Field], ask: Ask) -> Cells:
@@ -150,4 +151,4 @@ def _discrete(field: Field, ask: Ask) -> Expr:
     if not counts.too_many:
         return value
     require_finite([field], [cuts])
-    return ops.Bucket(value, np.unique(cuts.quantiles[0])[1:-1].tolist())
+    return ops.bucket(value, np.unique(cuts.quantiles[0])[1:-1].tolist())
