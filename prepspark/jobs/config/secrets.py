@@ -70,7 +70,8 @@ class Secrets:
         self._values: set[str] = set()
 
     def learn(self, config: Config) -> None:
-        settings = [*config.spark.items(), ("path", config.model), ("path", config.report)]
+        paths = config.model, config.extend, config.report, config.drift and config.drift.report
+        settings = [*config.spark.items(), *(("path", path) for path in paths if path)]
         for place in filter(None, [config.input, config.output]):
             settings += [*place.options.items(), ("path", place.path or "")]
         for key, value in settings:

@@ -53,6 +53,8 @@ def test_a_name_stays_readable(setting):
         ("input.path", "abfss://c@store.test/a.csv?sv=2027&sig={}"),
         ("output.path", "s3a://bucket/a?X-Amz-Signature={}"),
         ("model", "s3a://me:{}@bucket/model"),
+        ("extend", "s3a://me:{}@bucket/model"),
+        ("drift.report", "s3a://me:{}@bucket/drift.html"),
     ],
 )
 def test_a_secret_is_hidden_alone_and_in_its_url(key, form):
