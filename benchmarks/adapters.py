@@ -1,9 +1,11 @@
-"""What the scikit-learn and MLflow adapters add to a model's own time. It needs no Spark."""
+"""What the scikit-learn, Polars and MLflow adapters add to a model's own time. It needs no Spark."""
 
 import os
 import tempfile
 import timeit
+from functools import partial
 
+import pyarrow as pa
 from sklearn.compose import make_column_transformer
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
@@ -62,6 +64,17 @@ def _scikit_learn(frame, pipeline):
     )
 
 
+def _polars(frame, pipeline):
+    """Beside the same rows in Arrow."""
+    import polars as pl
+
+    arrow = pa.Table.from_pandas(frame)
+    polars, model = pl.from_arrow(arrow), pipeline.fit(arrow)
+    works = {"`fit`": pipeline.fit, "`transform`": model.transform, "`to_matrix`": model.to_matrix}
+    for name, work in works.items():
+        yield _compared(name, frame, partial(work, polars), partial(work, arrow))
+
+
 def _mlflow(frame, model, estimator):
     os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
     import mlflow
@@ -89,6 +102,8 @@ def run(sizes=(100, 200_000)):
     pipeline = prep.Pipeline(steps)
     results = (row for frame in frames for row in _scikit_learn(frame, pipeline))
     table("scikit-learn's adapters on Adult, in milliseconds", HEADER, results)
+    results = (row for frame in frames for row in _polars(frame, pipeline))
+    table("Polars on Adult, in milliseconds", HEADER, results)
     model = pipeline.fit(adult)
     estimator = LogisticRegression().fit(model.to_matrix(adult), labels)
     results = (row for frame in frames for row in _mlflow(frame, model, estimator))

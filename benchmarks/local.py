@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import timeit
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -39,6 +40,9 @@ def _one_row():
     ours = _microseconds(lambda: model.transform_row(row), 20_000)
     sklearn = _microseconds(lambda: theirs.transform(one), 100)
     yield ["Adult", ours, sklearn, ratio(sklearn, ours)]
+    for form, sparse in {"an array": False, "a sparse matrix": True}.items():
+        ours = _microseconds(partial(model.to_matrix, row, sparse=sparse), 5_000)
+        yield [f"Adult, as {form}", ours, sklearn, ratio(sklearn, ours)]
     for size in (10, 1_000_000):
         codes = prep.LabelEncoder().fit(
             pa.table(tables.vocabulary(np.random.default_rng(0), size, size))

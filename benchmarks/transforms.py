@@ -117,6 +117,7 @@ def transforms(spark):
         (prep.PCA(n_components=KEPT), 20_000),
         (prep.PCA(), 1_000),
         (prep.PowerTransformer(), 20_000),
+        (prep.QuantileTransformer(), 20_000),
     ]
     header = ["step", "rows", "one row, ms", "pandas", "Spark, a vector", "Spark, columns"]
     table(f"transform {WIDTH} columns, once", header, (_transform(spark, *x) for x in cases))
