@@ -1,4 +1,4 @@
-"""What the scikit-learn, Polars and MLflow adapters add to a model's own time. It needs no Spark."""
+"""What the scikit-learn, Polars and MLflow adapters add to a model's own time."""
 
 import os
 import tempfile
