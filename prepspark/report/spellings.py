@@ -18,6 +18,7 @@ MISSING = "NA|N/A|NULL|NaN|"
 PLACEHOLDERS = r"[-?.*:_/–—…]+|#[A-Z/0]+[!?]?|\\N|none|nil|missing|unknown|n\.a\.?"  # noqa: RUF001
 SPACES = " \u00a0\u202f'"  # that can stand between thousands
 _WHOLE, _LEAD = r"[+-]?(0|[1-9]\d*)", r"[+-]?[1-9]\d{0,2}"
+_SPACED = rf"([{SPACES}]\d{{3}})+"
 _EXPONENT = r"(e(-\d+|\+?([0-2]?\d?\d|30[0-8])))?"  # that a double can hold
 _DAY, _MONTH = r"(0?[1-9]|[12]\d|3[01])", r"(0?[1-9]|1[0-2])"
 _MONTH_NAME = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
@@ -36,9 +37,10 @@ SHAPES = {
     "missing": MISSING,
     "comma or thousands": rf"{_LEAD},\d{{3}}",
     "comma": rf"{_WHOLE},\d+{_EXPONENT}",
-    "spaced": rf"{_LEAD}([{SPACES}]\d{{3}})+",
-    "grouped point": rf"{_LEAD}([,{SPACES}]\d{{3}})+(\.\d*)?",
-    "grouped comma": rf"{_LEAD}([.{SPACES}]\d{{3}})+(,\d*)?",
+    "spaced": rf"{_LEAD}{_SPACED}",
+    # Thousands have one kind of mark, so the comma in 10 000,125 is decimal.
+    "grouped point": rf"{_LEAD}((,\d{{3}})+|{_SPACED})(\.\d*)?",
+    "grouped comma": rf"{_LEAD}((\.\d{{3}})+|{_SPACED})(,\d*)?",
     "boolean": "true|false",
     "iso date": r"\d{4}-\d\d?-\d\d?",
     "local time": _TIME,

@@ -63,6 +63,12 @@ def test_another_encoding_is_a_setting(read, encoding):
     assert read(CLEAN.encode(encoding), encoding=encoding) == TABLE
 
 
+def test_after_spaced_thousands_a_mark_before_three_digits_is_decimal(read):
+    text = "comma;point\n10 000,125;10'000.125\n1\u00a0234\u00a0567,500;1 234 567.500\n"
+    values = [10_000.125, 1_234_567.5]
+    assert read(text) == {"comma": values, "point": values}
+
+
 @pytest.mark.parametrize(
     ("text", "message", "settings", "values"),
     [

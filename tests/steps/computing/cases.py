@@ -65,7 +65,8 @@ def date_parts(parts, cyclical=False):
 
 def clean_text(lower):
     def oracle(df):
-        text = df["text"].str.replace(r"\s+", " ", regex=True).str.strip()
+        # pandas 3 would leave text to Arrow, whose white space and lower case are not Spark's.
+        text = df["text"].astype(object).str.replace(r"\s+", " ", regex=True).str.strip()
         return df.assign(text=(text.str.lower() if lower else text).mask(text == ""))
 
     return oracle
