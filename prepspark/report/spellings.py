@@ -19,6 +19,7 @@ PLACEHOLDERS = r"[-?.*:_/–—…]+|#[A-Z/0]+[!?]?|\\N|none|nil|missing|unknown
 SPACES = " \u00a0\u202f'"  # that can stand between thousands
 _WHOLE, _LEAD = r"[+-]?(0|[1-9]\d*)", r"[+-]?[1-9]\d{0,2}"
 _SPACED = rf"([{SPACES}]\d{{3}})+"
+_LAKHS = r"[+-]?[1-9]\d?(,\d\d)+,\d{3}"  # as India groups digits: 12,34,567
 _EXPONENT = r"(e(-\d+|\+?([0-2]?\d?\d|30[0-8])))?"  # that a double can hold
 _DAY, _MONTH = r"(0?[1-9]|[12]\d|3[01])", r"(0?[1-9]|1[0-2])"
 _MONTH_NAME = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
@@ -39,7 +40,7 @@ SHAPES = {
     "comma": rf"{_WHOLE},\d+{_EXPONENT}",
     "spaced": rf"{_LEAD}{_SPACED}",
     # Thousands have one kind of mark, so the comma in 10 000,125 is decimal.
-    "grouped point": rf"{_LEAD}((,\d{{3}})+|{_SPACED})(\.\d*)?",
+    "grouped point": rf"({_LEAD}((,\d{{3}})+|{_SPACED})|{_LAKHS})(\.\d*)?",
     "grouped comma": rf"{_LEAD}((\.\d{{3}})+|{_SPACED})(,\d*)?",
     "boolean": "true|false",
     "iso date": r"\d{4}-\d\d?-\d\d?",

@@ -69,6 +69,11 @@ def test_after_spaced_thousands_a_mark_before_three_digits_is_decimal(read):
     assert read(text) == {"comma": values, "point": values}
 
 
+def test_lakhs_and_crores_are_numbers(read):
+    text = 'id,x\n1,"1,00,000"\n2,"-12,34,56,789.5"\n3,"1,250"\n'
+    assert read(text)["x"] == [100_000, -123_456_789.5, 1_250]
+
+
 @pytest.mark.parametrize(
     ("text", "message", "settings", "values"),
     [
