@@ -59,3 +59,8 @@ class Frame:
     def has_values(self, name: str) -> bool:
         """Whether a column may hold anything but nulls."""
         raise NotImplementedError
+
+
+def is_connect(thing: Any) -> bool:
+    """Whether a session or a DataFrame is Spark Connect's."""
+    return ".connect." in type(thing).__module__

@@ -10,6 +10,7 @@ from contextlib import suppress
 from fnmatch import fnmatchcase
 from typing import Any
 
+from prepspark.engines.base import is_connect
 from prepspark.errors import PrepError
 from prepspark.storage.connect import ServerFileSystem
 from prepspark.storage.hadoop import HadoopFileSystem
@@ -29,10 +30,6 @@ def active_session() -> Any:
         return sys.modules["pyspark.sql"].SparkSession.active()
     except Exception:
         return None
-
-
-def is_connect(session: Any) -> bool:
-    return ".connect." in type(session).__module__
 
 
 def session_setting(session: Any, key: str) -> str | None:

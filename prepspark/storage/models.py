@@ -11,13 +11,13 @@ import zlib
 from collections.abc import Mapping
 from typing import Any
 
+from prepspark.engines.base import is_connect
 from prepspark.errors import NoModelError, PrepError
 from prepspark.storage import format_1
 from prepspark.storage.locate import (
     PROBE,
     active_session,
     check_writable,
-    is_connect,
     locate_to_read,
     locate_to_write,
 )

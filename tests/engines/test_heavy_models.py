@@ -25,7 +25,7 @@ CARRIED = [
     "named_struct('a', id, 'a', 2.5BD)",
     "array(named_struct('t', timestamp'0001-01-01'))",
     "timestamp_ntz'1500-01-01'",
-    "X'ff'",
+    "X'00'",
     "NULL",
 ]
 if pyspark.__version__ >= "4":

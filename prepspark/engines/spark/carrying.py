@@ -8,6 +8,7 @@ from pyspark.sql import DataFrame, functions
 from pyspark.sql import types as spark_types
 from pyspark.sql.types import DataType, StructField, StructType
 
+from prepspark.engines.base import is_connect
 from prepspark.engines.spark.duplex import Batches
 
 
@@ -23,7 +24,24 @@ def mapped(
     ]
     result = source.mapInArrow(task, StructType(returned))
     result = _cast(result, returned, [field.dataType for field in fields])
+    if is_connect(result):
+        result = _with_plain_text(result, result.schema.fields)
     return result.toDF(*(field.name for field in fields))
+
+
+def _with_plain_text(frame: DataFrame, fields: Sequence[StructField]) -> DataFrame:
+    """Connect spells out the collation of a task's text, and Spark 3.5 cannot read that in a file.
+
+    Spark skips a cast from text to text, so this goes by way of bytes.
+    """
+    return frame.select(
+        *(
+            functions.col(x.name).cast("binary").cast("string").alias(x.name, metadata=x.metadata)
+            if x.dataType == spark_types.StringType()
+            else x.name
+            for x in fields
+        )
+    )
 
 
 def _cast(frame: DataFrame, fields: Sequence[StructField], dtypes: list[DataType]) -> DataFrame:

@@ -16,10 +16,16 @@ from py4j.protocol import Py4JError
 from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame
 
+from prepspark.engines.base import is_connect
 from prepspark.engines.spark.catalyst import items, plain_type, scalar_of, texts, translated
 from prepspark.engines.spark.direct import DirectSource
 from prepspark.engines.spark.parquet_scan import File, ParquetScan
-from prepspark.engines.spark.stores import NeedsSpark, inner_path, spark_setting, store_of
+from prepspark.engines.spark.stores import (
+    NeedsSpark,
+    inner_path,
+    spark_setting,
+    store_of,
+)
 from prepspark.expr import types
 from prepspark.expr.nodes import Column, Expr
 
@@ -42,7 +48,7 @@ _STATUS = re.compile(r"FileStatus\{path=(.*); isDirectory=false; length=(\d+);",
 
 def scan_of(frame: DataFrame, is_bare_parquet: bool = False) -> ParquetScan:
     """Spark Connect shows no plan, so there the frame's maker must know it to be a bare scan."""
-    if ".connect." not in type(frame).__module__:
+    if not is_connect(frame):
         with _reading_plan():
             scan = _planned(frame)
     elif is_bare_parquet:
@@ -61,7 +67,7 @@ def after(source: S, frame: DataFrame, change: Callable[[DataFrame], DataFrame])
     Spark would merge the change with the frame's own SQL. So it is planned on a stand-in, which has
     the frame's columns and nothing behind them.
     """
-    if ".connect." in type(frame).__module__:
+    if is_connect(frame):
         raise NeedsSpark(_NO_PLAN)
     with _reading_plan():
         session = frame.sparkSession

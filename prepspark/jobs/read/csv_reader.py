@@ -9,9 +9,10 @@ from dataclasses import replace
 from functools import partial
 
 from pyspark.sql import DataFrame, SparkSession, functions
-from pyspark.sql.types import DoubleType, LongType, StringType, StructField, StructType
+from pyspark.sql.types import DoubleType, LongType, StringType, StructField
 
 from prepspark.columns.names import respelled
+from prepspark.engines.spark import carrying
 from prepspark.engines.spark.shipping import shipped
 from prepspark.errors import PrepError, listed
 from prepspark.expr import types
@@ -71,11 +72,11 @@ def read_csv(session: SparkSession, settings: Input, needs: Needs) -> tuple[Type
 def _typed(lines: DataFrame, csv: CsvColumns, columns: TextColumns) -> Typed:
     # Arrow parses a number several times faster than Spark, and the JVM takes less to copy it.
     numbers = {name: each for name, each in csv.plain.items() if each.type in ALWAYS_READ}
-    sent = (numbers.get(name, Plain("string")).type for name in csv.names)
-    fields = [StructField(f"c{at}", _TYPES[dtype]) for at, dtype in enumerate(sent)]
-    fields += [lines.schema[f"f{at}"] for at in csv.folders.values()]
-    text = lines.mapInArrow(shipped(replace(csv, plain=numbers).batches), StructType(fields))
-    return columns.typed(text.toDF(*csv.names, *csv.folders), numbers)
+    sent = {name: numbers.get(name, Plain("string")).type for name in csv.names}
+    fields = [StructField(name, _TYPES[dtype]) for name, dtype in sent.items()]
+    fields += [StructField(x, lines.schema[f"f{at}"].dataType) for x, at in csv.folders.items()]
+    text = carrying.mapped(lines, shipped(replace(csv, plain=numbers).batches), fields)
+    return columns.typed(text, numbers)
 
 
 def _direct_columns(frame: DataFrame, csv: CsvColumns) -> dict[str, Expr | str]:

@@ -9,6 +9,7 @@ from dataclasses import replace
 
 from pyspark.sql import SparkSession
 
+from prepspark.engines.base import is_connect
 from prepspark.jobs.config.schema import Config
 from prepspark.jobs.failures import about
 from prepspark.jobs.write.catalog import SESSION_CATALOGS, Entry, Table
@@ -19,7 +20,7 @@ from prepspark.jobs.write.hive import FolderTables
 from prepspark.jobs.write.inserted import InsertedTables
 from prepspark.jobs.write.path_tables import PathTables
 from prepspark.jobs.write.transactional import TransactionalTables
-from prepspark.storage.locate import is_connect, session_setting
+from prepspark.storage.locate import session_setting
 
 
 def destination_of(
