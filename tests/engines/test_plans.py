@@ -11,10 +11,10 @@ import pytest
 from pyspark.sql import functions
 
 import prepspark as prep
+from prepspark.engines.base import is_connect
 from prepspark.engines.spark.frame import SparkFrame
 from prepspark.engines.spark.stores import NeedsSpark
 from prepspark.expr.nodes import Column
-from prepspark.storage.locate import is_connect
 
 NAN, UTC = float("nan"), datetime.timezone.utc
 VALUES = {

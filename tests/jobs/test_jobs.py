@@ -11,7 +11,7 @@ import pytest
 import yaml
 
 import prepspark as prep
-from prepspark.storage.locate import is_connect
+from prepspark.engines.base import is_connect
 from tests.conftest import DATA, ROOT
 from tests.job_fixtures import ROWS
 from tests.tables import columns, to_spark

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from prepspark.storage.locate import is_connect
+from prepspark.engines.base import is_connect
 
 DIRECTLY = "Wrote the Parquet files directly"
 # It changes nothing, but only Spark's writer knows it.
