@@ -11,8 +11,8 @@ PAGE = ROOT / "docs" / "performance.md"
 
 def main():
     table = re.search(r"(\|.*\n)+", PAGE.read_text())[0]
-    rows = re.findall(r"^\| ([^|]+) \| ([\d.]+) \| ([\d.]+) ", table, re.MULTILINE)
-    figure = Figure(figsize=(8, 4.4), layout="constrained")
+    rows = re.findall(r"^\| ([^|]+) \| ([\d.]+)[^|]*\| ([\d.]+) ", table, re.MULTILINE)
+    figure = Figure(figsize=(8, 5), layout="constrained")
     axes = figure.subplots()
     for column, name, colour in [(1, "prepspark", "#1f6fb2"), (2, "MLlib", "#b8bec6")]:
         places = [at + (column - 1.5) * 0.38 for at in range(len(rows))]
