@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from prepspark import pointers
+from prepspark import hints
 from prepspark.columns.selectors import categorical, matches, numeric, temporal
 from prepspark.errors import DriftError, PrepError
 from prepspark.model import Model, load
@@ -95,4 +95,4 @@ __all__ = [
 if not TYPE_CHECKING:  # a type checker would take it to allow any name
 
     def __getattr__(name):
-        raise pointers.unknown_export(name, __all__)
+        raise hints.unknown_export(name, __all__)

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal
 
-from prepspark import options, pointers
+from prepspark import hints, options
 from prepspark.columns.selectors import as_names
 from prepspark.columns.table import Table
 from prepspark.engines import steady_frame_of
@@ -65,7 +65,7 @@ class Pipeline:
         steps = (steps,) if isinstance(steps, Step) else tuple(steps)
         for step in steps:
             if not isinstance(step, Step):
-                raise pointers.not_a_step(step)
+                raise hints.not_a_step(step)
         if not (target is None or isinstance(target, str)):
             raise PrepError(f"The target is the name of one column, not {target!r}.")
         roles = {"ids": ids, "keep": keep}
@@ -153,7 +153,7 @@ class Pipeline:
         >>> pipeline.fit(df).transform_row({"x": None})
         {'x': 0.5}
         """
-        pointers.refuse_labels(y)
+        hints.refuse_labels(y)
         by = () if drift_by is None else as_names(drift_by)
         if by and not baseline:
             raise PrepError("drift_by needs a baseline. Leave out baseline=False.")
@@ -191,7 +191,7 @@ class Pipeline:
     if not TYPE_CHECKING:
 
         def __getattr__(self, name):
-            raise pointers.unknown_attribute(self, name)
+            raise hints.unknown_attribute(self, name)
 
     def __repr__(self) -> str:
         steps = "".join(f"        {step!r},\n" for step in self.steps)

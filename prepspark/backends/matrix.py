@@ -12,7 +12,7 @@ import numpy as np
 from prepspark.backends.arrow import Chunk
 from prepspark.errors import PrepError
 from prepspark.expr.nodes import Expr
-from prepspark.pointers import require_extra
+from prepspark.hints import require_extra
 
 _ROWS_IN_CACHE = 1_024
 _MOST_DENSE_CELLS = 10**9

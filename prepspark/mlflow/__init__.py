@@ -1,8 +1,8 @@
 """An MLflow flavour: a model, and optionally the estimator that was trained on its features."""
 
-from prepspark import pointers
+from prepspark import hints
 
-pointers.require_extra("mlflow", "mlflow", "prepspark.mlflow needs MLflow")
+hints.require_extra("mlflow", "mlflow", "prepspark.mlflow needs MLflow")
 
 from prepspark.mlflow.flavor import load_model, log_model, save_model  # noqa: E402
 

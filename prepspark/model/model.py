@@ -10,7 +10,7 @@ from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from prepspark import pointers
+from prepspark import hints
 from prepspark.backends.dialects import DialectName
 from prepspark.columns.table import FEATURE, names_of
 from prepspark.engines import frame_of
@@ -446,7 +446,7 @@ class Model:
     if not TYPE_CHECKING:  # a type checker would take it to allow any attribute
 
         def __getattr__(self, name):
-            raise pointers.unknown_attribute(self, name)
+            raise hints.unknown_attribute(self, name)
 
     def __reduce__(self) -> tuple[Any, ...]:
         # A pickle imports what it needs, unlike a saved model, so it names the steps' modules.

@@ -9,7 +9,7 @@ from importlib.resources import files
 from typing import Any
 
 from prepspark.errors import PrepError
-from prepspark.pointers import require_extra
+from prepspark.hints import require_extra
 
 
 def require_libraries(*names: str) -> None:

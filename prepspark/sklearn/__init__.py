@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from prepspark import pointers
+from prepspark import hints
 from prepspark.sklearn.translate import from_sklearn
 
 __all__ = ["PrepTransformer", "from_sklearn"]
@@ -14,7 +14,7 @@ else:
     def __getattr__(name):
         if name != "PrepTransformer":
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        pointers.require_extra("sklearn", "sklearn", "PrepTransformer needs scikit-learn")
+        hints.require_extra("sklearn", "sklearn", "PrepTransformer needs scikit-learn")
         from prepspark.sklearn.transformer import PrepTransformer
 
         return PrepTransformer

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from prepspark import pointers
+from prepspark import hints
 from prepspark.errors import PrepError, prefixed
 from prepspark.pipeline import Pipeline
 from prepspark.sklearn import estimators
@@ -75,7 +75,7 @@ def _translated(estimator: Any, prefix: str, may_be_sparse: bool) -> list[Step]:
     if name not in _TRANSLATIONS:
         if hasattr(estimator, "predict") and not hasattr(estimator, "transform"):
             raise PrepError(f"{name} is a learner. Give the steps before it, as in pipeline[:-1].")
-        raise PrepError(f"cannot match {name}. {pointers.instead_of(name) or _PORT_BY_HAND}")
+        raise PrepError(f"cannot match {name}. {hints.instead_of(name) or _PORT_BY_HAND}")
     given = Parameters(estimator, prefix, may_be_sparse)
     translated = _TRANSLATIONS[name](given)
     given.require_all_read()

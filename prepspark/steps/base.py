@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from prepspark import pointers
+from prepspark import hints
 from prepspark.columns.decoding import Decoding
 from prepspark.columns.selectors import Columns, Selector, as_selector, numeric
 from prepspark.columns.table import Block, Entry, Field, Table
@@ -81,11 +81,11 @@ class Step:
         def __new__(cls, *args, **options):
             known = [field.name for field in dataclasses.fields(cls)]
             if unknown := [name for name in options if name not in known]:
-                raise pointers.unknown_option(cls.__name__, unknown[0], known)
+                raise hints.unknown_option(cls.__name__, unknown[0], known)
             return super().__new__(cls)
 
         def __getattr__(self, name):
-            raise pointers.unknown_attribute(self, name)
+            raise hints.unknown_attribute(self, name)
 
     def __post_init__(self) -> None:
         with named_in_errors(self):

@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar
 
-from prepspark import pointers
+from prepspark import hints
 from prepspark.errors import PrepError
 from prepspark.expr.text import label_of
 from prepspark.options import options_of
@@ -105,7 +105,7 @@ def _class_of(key: str, module: str | None = None) -> type[Step]:
     if key in _classes:
         return _classes[key]
     if "." not in key:
-        raise pointers.unknown_step(key, _classes)
+        raise hints.unknown_step(key, _classes)
     if module == "__main__":
         remedy = "It was defined in a script or a notebook. Run that definition first."
     else:

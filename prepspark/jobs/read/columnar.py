@@ -26,7 +26,7 @@ _LONGEST_FOOTER = 2**25
 NANOS, ZONED_NANOS = "nanoseconds", "nanoseconds with a zone"
 
 
-class Part(NamedTuple):
+class FileGroup(NamedTuple):
     """Files that have one schema."""
 
     frame: DataFrame
@@ -40,7 +40,7 @@ def needs_parts(error: Exception) -> bool:
 
 def load_parts(
     listing: DataFrame, kind: str, options: Mapping[str, str], folders: Sequence[StructField]
-) -> list[Part]:
+) -> list[FileGroup]:
     """One part for each schema that the files of `listing` have."""
     session, uris = listing.sparkSession, sorted(listing.inputFiles())
     schemas = _by_schema(session, uris, kind, options)
@@ -68,7 +68,7 @@ def load_parts(
             for field in schema
             if field.name.casefold() not in taken
         }
-        parts.append(Part(frame, [own.get(name) or dtype for name, dtype in frame.dtypes]))
+        parts.append(FileGroup(frame, [own.get(name) or dtype for name, dtype in frame.dtypes]))
     return parts
 
 

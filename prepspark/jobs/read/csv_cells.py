@@ -20,7 +20,7 @@ def quote_of(options: Mapping[str, str]) -> str:
     return options.get("quote", '"').strip("\0") or _NO_QUOTE
 
 
-class Dialect:
+class CsvSyntax:
     def __init__(self, delimiter: str, options: Mapping[str, str]) -> None:
         self._delimiter, self._quote = delimiter, quote_of(options)
         self._escape = options.get("escape", "").replace(self._quote, "")

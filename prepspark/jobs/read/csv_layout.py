@@ -30,7 +30,7 @@ _NOTE = "(sources?|notes?|quelle) ?:|©"
 Row = list[str]
 
 
-class Layout(NamedTuple):
+class CsvLayout(NamedTuple):
     delimiter: str
     names: tuple[str, ...]  # one for each cell of a row
 
@@ -39,7 +39,7 @@ class NoHeaderError(PrepError):
     width = 0
 
 
-def split_head(text: str, delimiter: str | None, settings: Input) -> tuple[Layout | None, str]:
+def split_head(text: str, delimiter: str | None, settings: Input) -> tuple[CsvLayout | None, str]:
     """The layout, or None if there are no rows, and the text below the header."""
     skipped = settings.skip_rows or 0
     head = [line[0] for line in islice(_LINE.finditer(text), skipped + HEAD_LINES)]
@@ -78,7 +78,7 @@ def split_head(text: str, delimiter: str | None, settings: Input) -> tuple[Layou
             f"its header names {listed(repeated)} more than once. If that row is data, list the "
             "names in input.columns; otherwise do that and set input.skip_rows to 1."
         )
-    layout = Layout(delimiter, tuple(name or f"_c{at}" for at, name in enumerate(names)))
+    layout = CsvLayout(delimiter, tuple(name or f"_c{at}" for at, name in enumerate(names)))
     return layout, text[sum(map(len, head[: skipped + end])) :]
 
 
@@ -133,7 +133,7 @@ def _require_header(names: Row, below: Sequence[Row], stated: str) -> None:
         raise error
 
 
-def without_footer(text: str, layout: Layout, totals_row: str | None) -> str:
+def without_footer(text: str, layout: CsvLayout, totals_row: str | None) -> str:
     """The text without a last row of totals, or notes below the rows, if those are to go."""
     delimiter, lines = re.escape(layout.delimiter), list(io.StringIO(text[-FOOTER:], newline=""))
     rest = rf"[{delimiter}\s]*$"

@@ -12,10 +12,10 @@ import pyarrow.compute as pc
 
 from prepspark.errors import PrepError
 from prepspark.jobs.config.settings import Input
-from prepspark.jobs.read.csv_cells import Dialect
-from prepspark.jobs.read.csv_layout import FOOTER, Layout, split_head, without_footer
+from prepspark.jobs.read.csv_cells import CsvSyntax
+from prepspark.jobs.read.csv_layout import FOOTER, CsvLayout, split_head, without_footer
 from prepspark.jobs.read.excerpts import excerpt
-from prepspark.jobs.read.lines import Block, NeedsWholeFilesError
+from prepspark.jobs.read.lines import FileChunk, NeedsWholeFilesError
 from prepspark.jobs.read.units import without_unit
 
 _PIECE = 2**24  # how many characters are parsed at once
@@ -26,7 +26,7 @@ _ONE_BYTE = "\x1f"  # stands in for a longer delimiter, which pyarrow does not t
 @dataclass(frozen=True)
 class CsvParser:
     settings: Input  # whose options have lower-case keys
-    guess: Layout | None = None  # for the blocks that do not hold their file's header
+    guess: CsvLayout | None = None  # for the blocks that do not hold their file's header
 
     @property
     def _long_delimiter(self) -> str:
@@ -46,11 +46,11 @@ class CsvParser:
             )
         return text.replace(self._long_delimiter, _ONE_BYTE) if self._long_delimiter else text
 
-    def head(self, text: str) -> tuple[Layout | None, str]:
+    def head(self, text: str) -> tuple[CsvLayout | None, str]:
         delimiter = _ONE_BYTE if self._long_delimiter else self.settings.delimiter
         return split_head(text.removeprefix("\ufeff"), delimiter, self.settings)
 
-    def tables(self, block: Block, pieces: Iterator[bytes]) -> Iterator[pa.Table]:
+    def tables(self, block: FileChunk, pieces: Iterator[bytes]) -> Iterator[pa.Table]:
         layout, held, has_head = self.guess, "", block.before == 0
         for data in chain(pieces, [None]):
             held += "" if data is None else self.decoded(data)
@@ -64,7 +64,7 @@ class CsvParser:
                 return
             if is_last and not block.after:
                 held = without_footer(held, layout, self.settings.totals_row)
-            dialect = Dialect(layout.delimiter, self.settings.options)
+            dialect = CsvSyntax(layout.delimiter, self.settings.options)
             text = held if is_last else held[:-FOOTER]
             end = len(text) - len(dialect.after_rows(text))
             text, held = held[:end], held[end:]

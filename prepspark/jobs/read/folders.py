@@ -15,7 +15,7 @@ from prepspark.errors import PrepError
 from prepspark.jobs.config.settings import Input
 from prepspark.jobs.failures import analysed
 from prepspark.jobs.sql.clock import pinned
-from prepspark.jobs.write.catalog import Table
+from prepspark.jobs.write.catalog import CatalogTable
 from prepspark.storage.commit import RECORDS
 from prepspark.storage.java_names import narrow_encoding, require_readable
 from prepspark.storage.locate import fits, is_glob, locate_to_compare, matching
@@ -29,7 +29,7 @@ _HIDDEN = re.compile(r"(^|/)(\.|_[^/=]*(/|$))")  # Spark lists no such file or f
 def check_listing(session: SparkSession, settings: Input) -> None:
     """Refuse an input of which Spark would miss some files, or read some that hold no rows."""
     is_narrow, path = narrow_encoding(session), settings.path
-    if is_narrow and settings.table and (entry := Table(session, settings.table).entry()):
+    if is_narrow and settings.table and (entry := CatalogTable(session, settings.table).entry()):
         path = entry.details.get("Location")
     if not path or not (is_narrow or is_glob(path)):
         return

@@ -20,7 +20,14 @@ from prepspark.jobs.config.settings import Input
 from prepspark.jobs.read.casts import is_number, without
 from prepspark.jobs.read.excerpts import excerpt
 from prepspark.jobs.read.folders import folder_fields
-from prepspark.jobs.read.lines import Block, NeedsWholeFilesError, Survey, load_text, placed, survey
+from prepspark.jobs.read.lines import (
+    FileChunk,
+    NeedsWholeFilesError,
+    Survey,
+    load_text,
+    placed,
+    survey,
+)
 from prepspark.jobs.read.needs import Needs, mentions
 from prepspark.jobs.read.readings import TextColumns, Typed
 from prepspark.report.spellings import NUMBER_SHAPES, Shape, Shapes
@@ -123,7 +130,7 @@ def _surveyed(
 
 
 def _survey_block(
-    settings: Input, encoding: str | None, whole: bool, block: Block, pieces: Iterator[bytes]
+    settings: Input, encoding: str | None, whole: bool, block: FileChunk, pieces: Iterator[bytes]
 ) -> Iterator[Survey]:
     is_first = not (whole or block.before)
     for data in pieces:

@@ -23,7 +23,7 @@ from prepspark.report.spellings import Shapes
 LINE = StructField("_prepspark_line", StringType())
 
 
-class Block(NamedTuple):
+class FileChunk(NamedTuple):
     file: str
     before: int  # how many of the file's bytes lie before it, and after it
     after: int
@@ -70,20 +70,20 @@ def load_text(
 
 
 def placed(text: DataFrame, folders: Sequence[str] = ()) -> DataFrame:
-    """Each line's bytes, after the fields of its `Block`."""
+    """Each line's bytes, after the fields of its `FileChunk`."""
     after = "_metadata.file_size - _metadata.file_block_start - _metadata.file_block_length"
     place = ["_metadata.file_path", "_metadata.file_block_start", after]
     lines = text.selectExpr(*place, f"CAST({LINE.name} AS binary)", *map(backticked, folders))
     return lines.toDF("file", "before", "after", "line", *(f"f{at}" for at in range(len(folders))))
 
 
-def blocks(batches: Batches) -> Iterator[tuple[Block, Iterator[bytes]]]:
+def blocks(batches: Batches) -> Iterator[tuple[FileChunk, Iterator[bytes]]]:
     """Each block, with its bytes in pieces that end where a line ends."""
     for block, pieces in groupby(_pieces(batches), key=lambda piece: piece[0]):
         yield block, (data for _, data in pieces)
 
 
-def _pieces(batches: Batches) -> Iterator[tuple[Block, bytes]]:
+def _pieces(batches: Batches) -> Iterator[tuple[FileChunk, bytes]]:
     for batch in filter(len, batches):
         files, before, after, lines, *folders = batch.columns
         changes = np.diff(files.dictionary_encode().indices.to_numpy()) | np.diff(before.to_numpy())
@@ -92,10 +92,10 @@ def _pieces(batches: Batches) -> Iterator[tuple[Block, bytes]]:
         joined = pc.binary_join(pa.ListArray.from_arrays(edges, lines), newline)
         for at, data in zip(edges, joined, strict=False):
             place = (unquote(files[at].as_py()), before[at].as_py(), after[at].as_py())
-            yield Block(*place, [column[at] for column in folders]), data.as_py()
+            yield FileChunk(*place, [column[at] for column in folders]), data.as_py()
 
 
-Surveyor = Callable[[Block, Iterator[bytes]], Iterator[Survey]]
+Surveyor = Callable[[FileChunk, Iterator[bytes]], Iterator[Survey]]
 
 
 def survey(lines: DataFrame, surveyor: Surveyor) -> Survey:

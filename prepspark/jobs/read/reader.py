@@ -29,7 +29,7 @@ from prepspark.jobs.read.casts import (
     wall_clock,
     without,
 )
-from prepspark.jobs.read.columnar import NANOS, ZONED_NANOS, Part, load_parts, needs_parts
+from prepspark.jobs.read.columnar import NANOS, ZONED_NANOS, FileGroup, load_parts, needs_parts
 from prepspark.jobs.read.csv_reader import read_csv
 from prepspark.jobs.read.derived import filtered_and_derived
 from prepspark.jobs.read.excerpts import showing_excerpts
@@ -126,14 +126,16 @@ def _read_json(session: SparkSession, settings: Input, needs: Needs) -> Source:
     return Source(frame, find_direct, passes, typed.readings, typed.unclear, replaced)
 
 
-def _refined(parts: Sequence[Part], settings: Input, needs: Needs) -> tuple[DataFrame, list[str]]:
+def _refined(
+    parts: Sequence[FileGroup], settings: Input, needs: Needs
+) -> tuple[DataFrame, list[str]]:
     with about("input"):
         frame = _united(parts, settings, needs)
     return filtered_and_derived(frame, settings, needs)
 
 
-def _part_of(frame: DataFrame) -> Part:
-    return Part(frame, [dtype for _, dtype in frame.dtypes])
+def _part_of(frame: DataFrame) -> FileGroup:
+    return FileGroup(frame, [dtype for _, dtype in frame.dtypes])
 
 
 def _load_one_version(session: SparkSession, settings: Input) -> DataFrame | None:
@@ -147,7 +149,7 @@ def _load_one_version(session: SparkSession, settings: Input) -> DataFrame | Non
     return read_one_version(session, load, settings.name, kind, settings.options)
 
 
-def _load(session: SparkSession, settings: Input, needs: Needs) -> tuple[list[Part], bool]:
+def _load(session: SparkSession, settings: Input, needs: Needs) -> tuple[list[FileGroup], bool]:
     """The parts, and whether they are one scan of Parquet files with Spark's usual options."""
     if settings.table:
         table = session.read.options(**settings.options).table(settings.table)
@@ -177,7 +179,7 @@ def _load(session: SparkSession, settings: Input, needs: Needs) -> tuple[list[Pa
     return [_part_of(frame)], kind == "parquet" and not settings.options
 
 
-def _united(parts: Sequence[Part], settings: Input, needs: Needs) -> DataFrame:
+def _united(parts: Sequence[FileGroup], settings: Input, needs: Needs) -> DataFrame:
     """The parts as one table, in which each column has one type and no `null_values`."""
     known, seen = set(needs.names), defaultdict(set)
     spellings = []
@@ -214,7 +216,7 @@ def _common_type(session: SparkSession, name: str, dtypes: set[str]) -> str:
 
 
 def _retyped(
-    part: Part, names: Sequence[str], types: Mapping[str, str], settings: Input
+    part: FileGroup, names: Sequence[str], types: Mapping[str, str], settings: Input
 ) -> DataFrame:
     plain, columns = [f"c{at}" for at in range(len(names))], []
     for name, value, dtype, (_, stored) in zip(

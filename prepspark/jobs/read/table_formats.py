@@ -7,7 +7,7 @@ from typing import Any
 
 from prepspark.errors import PrepError
 from prepspark.jobs.config.settings import Input
-from prepspark.jobs.write.catalog import RECORDS_AT, Table, decoded
+from prepspark.jobs.write.catalog import RECORDS_AT, CatalogTable, decoded
 from prepspark.storage.commit import Commits
 from prepspark.storage.locate import is_glob, locate_to_read, matching
 from prepspark.storage.place import Place, StorageError
@@ -37,7 +37,7 @@ def check_input(session: Any, settings: Input) -> None:
 
 def _folders_around(session: Any, settings: Input) -> list[Place]:
     if settings.table:
-        records = Table(session, settings.table).properties().get(RECORDS_AT)
+        records = CatalogTable(session, settings.table).properties().get(RECORDS_AT)
         uri = records and decoded(records, records)  # 0.2 wrote it as plain text
         return [locate_to_read(uri, session)] if uri else []
     if not settings.path:

@@ -65,7 +65,7 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Table:
+class CatalogTable:
     session: Any
     name: str  # SQL that the config's schema has checked to be a name and no more
 

@@ -12,7 +12,7 @@ from pyspark.sql import SparkSession
 from prepspark.engines.base import is_connect
 from prepspark.jobs.config.schema import Config
 from prepspark.jobs.failures import about
-from prepspark.jobs.write.catalog import SESSION_CATALOGS, Entry, Table
+from prepspark.jobs.write.catalog import SESSION_CATALOGS, CatalogTable, Entry
 from prepspark.jobs.write.database import AppendOnly, Database
 from prepspark.jobs.write.destination import Destination
 from prepspark.jobs.write.folder import Folder
@@ -39,7 +39,8 @@ def destination_of(
         return Folder(session, config, job, parts)
 
     tables = {
-        x: Table(session, f"{settings.table}_{x}" if x else str(settings.table)) for x in parts
+        x: CatalogTable(session, f"{settings.table}_{x}" if x else str(settings.table))
+        for x in parts
     }
     with about("output.table"):
         catalog, entry = tables[parts[0]].catalog(), tables[parts[0]].entry()

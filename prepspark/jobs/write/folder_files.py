@@ -23,7 +23,7 @@ _SPARKS_DATA = re.compile(r"\.?part-\d+-[^\s/]*[0-9a-f]{8}-[0-9a-f]{4}-[^\s/]+")
 _OUR_WORK = re.compile(rf"({RECORDS}|\.{PROBE}\w+)(/.*)?")
 
 
-class Part(NamedTuple):
+class StagedFiles(NamedTuple):
     """The staged files of "train", "test" or "", by partition. With none, the partition is ""."""
 
     root: Place
@@ -63,7 +63,7 @@ def own_files(top: Place, job: str, folders: Collection[str] = ("",)) -> dict[Pl
 def changes(
     commits: Commits,
     old: Mapping[Place, list[str]],
-    new: Mapping[Place, Part],
+    new: Mapping[Place, StagedFiles],
     fixed: Collection[Place],
 ) -> list[Change]:
     """`new` has each part by its root. The `fixed` folders are never moved."""

@@ -14,7 +14,14 @@ from pyspark.sql.types import StructField
 from prepspark.errors import PrepError
 from prepspark.expr.literals import backticked
 from prepspark.jobs.write.batch import Batch
-from prepspark.jobs.write.catalog import JOB, RECORDS_AT, Entry, Table, encoded, properties_sql
+from prepspark.jobs.write.catalog import (
+    JOB,
+    RECORDS_AT,
+    CatalogTable,
+    Entry,
+    encoded,
+    properties_sql,
+)
 from prepspark.jobs.write.destination import Written
 from prepspark.jobs.write.folder import Folder
 from prepspark.jobs.write.folder_files import own_files
@@ -68,7 +75,7 @@ class FolderTables(Tables):
         self.passes += folder.passes - 1  # a repeated append makes no pass to write
         return written
 
-    def _fitted(self, frame: DataFrame, table: Table, entry: Entry) -> DataFrame:
+    def _fitted(self, frame: DataFrame, table: CatalogTable, entry: Entry) -> DataFrame:
         """The frame with the table's types and comments. Refuses what the table cannot become."""
         rows = table.rows()
         changes = changes_to(rows, frame)
@@ -84,7 +91,7 @@ class FolderTables(Tables):
                 )
         return fitted_to(rows, frame)
 
-    def _create(self, table: Table, batch: Batch) -> None:
+    def _create(self, table: CatalogTable, batch: Batch) -> None:
         """By a statement that writes no file, so a kill cannot leave a folder in its way."""
         columns = batch.first._jdf.schema().asNullable().toDDL()
         keys = ", ".join(map(backticked, batch.partition_by))

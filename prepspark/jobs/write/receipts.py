@@ -13,7 +13,7 @@ from typing import NamedTuple
 from prepspark.errors import PrepError
 from prepspark.jobs.config.settings import Input
 from prepspark.jobs.write.destination import short_hash
-from prepspark.jobs.write.folder_files import Part
+from prepspark.jobs.write.folder_files import StagedFiles
 from prepspark.storage.commit import Commits, Plan
 from prepspark.storage.place import Place
 from prepspark.storage.records import read_record
@@ -74,7 +74,7 @@ class Receipts:
     def finish(self, receipt: Receipt) -> None:
         self._place(receipt.mark).delete()
 
-    def add(self, run: Run, plan: Plan, batch: str, parts: Mapping[str, Part]) -> Receipt:
+    def add(self, run: Run, plan: Plan, batch: str, parts: Mapping[str, StagedFiles]) -> Receipt:
         """Have the commit put a new receipt in the place of the last."""
         if earlier := self._recorded():
             plan.leftovers.append(self._commits.address(self._place(earlier.mark)))

@@ -16,7 +16,7 @@ from prepspark.engines.spark.stores import NeedsSpark
 from prepspark.errors import PrepError
 from prepspark.jobs.write import direct
 from prepspark.jobs.write.batch import Batch, Projections
-from prepspark.jobs.write.folder_files import Part, by_folder
+from prepspark.jobs.write.folder_files import StagedFiles, by_folder
 from prepspark.jobs.write.input_rows import column
 from prepspark.jobs.write.row_counts import FileFormat, rows_by_partition, rows_in_footers
 from prepspark.storage.place import Place
@@ -27,7 +27,7 @@ _ROWS = "_prepspark_rows"
 
 
 class Staged(NamedTuple):
-    parts: dict[str, Part]
+    parts: dict[str, StagedFiles]
     # The input's rows in each partition that they replace, though a step may have dropped them all.
     replacing: Mapping[str, int]
 
@@ -62,7 +62,7 @@ def stage(
 
 def _written_directly(
     batch: Batch, rows: Projection, root: Place, form: FileFormat, notes_arrow_types: bool
-) -> Part:
+) -> StagedFiles:
     sink = direct.sink_for(rows, batch.partition_by, form.options, root, notes_arrow_types)
     if not (files := direct.write(rows, sink, root)):
         raise NeedsSpark("there are no rows")
@@ -76,10 +76,10 @@ def _written_directly(
         session = rows.source.frame.sparkSession
         found = rows_by_partition(session, [root], form._replace(depth=0)).total()
     _require_all(counts.total(), found, root)
-    return Part(root, direct.arranged(sink, files, root), counts, STAGED)
+    return StagedFiles(root, direct.arranged(sink, files, root), counts, STAGED)
 
 
-def _written(batch: Batch, frame: DataFrame, root: Place, form: FileFormat) -> Part:
+def _written(batch: Batch, frame: DataFrame, root: Place, form: FileFormat) -> StagedFiles:
     seen, tally = Observation(), functions.count(functions.lit(1)).alias("rows")
     writer = frame.observe(seen, tally).write.format(form.kind).options(**form.options)
     (writer.partitionBy(*batch.partition_by) if batch.partition_by else writer).save(root.uri)
@@ -90,7 +90,7 @@ def _written(batch: Batch, frame: DataFrame, root: Place, form: FileFormat) -> P
     folders = by_folder(_data_files(root))
     found = rows_by_partition(frame.sparkSession, [root], form) if folders else Counter()
     _require_all(written, found.total(), root)
-    return Part(root, folders, {folder: found[folder] for folder in folders})
+    return StagedFiles(root, folders, {folder: found[folder] for folder in folders})
 
 
 def _data_files(root: Place) -> list[str]:

@@ -12,7 +12,7 @@ from pyspark.sql import DataFrame, SparkSession
 from prepspark.errors import PrepError
 from prepspark.jobs.config.schema import Config
 from prepspark.jobs.write.batch import Batch
-from prepspark.jobs.write.catalog import JOB, MODELS, Entry, Table, encoded
+from prepspark.jobs.write.catalog import JOB, MODELS, CatalogTable, Entry, encoded
 from prepspark.jobs.write.destination import Destination, Models
 from prepspark.jobs.write.partitions import (
     Partition,
@@ -30,7 +30,7 @@ from prepspark.storage.place import Place
 class Write(NamedTuple):
     """How one part goes into its table."""
 
-    table: Table
+    table: CatalogTable
     entry: Entry | None  # None if the table is yet to be made
     frame: DataFrame
     keys: Sequence[str]  # the columns of output.partition_by
@@ -43,7 +43,12 @@ class Tables(Destination):
     """One table, or `<name>_train` and `<name>_test`. Properties say who wrote each."""
 
     def __init__(
-        self, session: SparkSession, config: Config, job: str, tables: dict[str, Table], kind: str
+        self,
+        session: SparkSession,
+        config: Config,
+        job: str,
+        tables: dict[str, CatalogTable],
+        kind: str,
     ) -> None:
         super().__init__(session, config, job, list(tables))
         self.tables, self.kind = tables, kind
@@ -59,7 +64,7 @@ class Tables(Destination):
             if entry := table.entry():
                 self.check_entry(table, entry)
 
-    def check_entry(self, table: Table, entry: Entry) -> None:
+    def check_entry(self, table: CatalogTable, entry: Entry) -> None:
         if entry.details.get("Type") == "VIEW":
             require_own(table, output_of(self.job), "a view")
         # An empty table is nobody's, so one can be made beforehand with its place and its rights.
@@ -85,7 +90,7 @@ class Tables(Destination):
         """Whether a killed run of the same config wrote its rows."""
         return False
 
-    def require_partitioning(self, table: Table, entry: Entry, batch: Batch) -> None:
+    def require_partitioning(self, table: CatalogTable, entry: Entry, batch: Batch) -> None:
         if not same_names(entry.partitioning, batch.partition_by):
             raise PrepError(
                 f"{table} is partitioned by {entry.partitioning}, and output.partition_by is "
@@ -168,7 +173,7 @@ class Tables(Destination):
         both.update(*write.models.values())
         return self.marks(write.models if self.settings.mixed_models else {"": sorted(both)})
 
-    def mark(self, table: Table, known: Mapping[str, str], marks: Mapping[str, str]) -> None:
+    def mark(self, table: CatalogTable, known: Mapping[str, str], marks: Mapping[str, str]) -> None:
         """Only what differs: in Delta, a change of properties fails the writes that are running."""
         table.set_properties(
             {key: value for key, value in marks.items() if known.get(key) != value}

@@ -7,7 +7,7 @@ from chispa import assert_df_equality
 
 import prepspark as prep
 from prepspark.jobs.session_settings import overridden
-from prepspark.jobs.write.catalog import Table, encoded
+from prepspark.jobs.write.catalog import CatalogTable, encoded
 from prepspark.jobs.write.partitions import condition_for, sizes_of
 from prepspark.storage.locate import locate_to_compare
 from tests.job_fixtures import ROWS
@@ -35,7 +35,7 @@ def test_a_refit_replaces_the_rows_and_the_columns(jobs, spark, config, kind):
     jobs.run("fit", config, "input.where=id < 3")
     spark.sql("ALTER TABLE shop.prepared SET TBLPROPERTIES ('team' = 'ads', 'comment' = 'ours')")
     jobs.run("fit", config, "steps.1=one_hot_encoder")
-    entry = Table(spark, "shop.prepared").entry()
+    entry = CatalogTable(spark, "shop.prepared").entry()
     assert (entry.properties["team"], entry.details["Comment"]) == ("ads", "ours")
     expected = prep.load(config["model"]).transform(spark.table("shop.raw"))
     prepared = spark.table("shop.prepared")
@@ -124,7 +124,7 @@ def test_an_inserted_table_takes_a_batch_once_while_it_holds_it(jobs, spark, con
 
 def test_a_property_is_readable_whatever_its_words(spark):
     spark.sql("CREATE TABLE shop.t (x int) USING json")
-    table, value = Table(spark, "shop.t"), {"day=hourly\n'${x}'": ["secret 🔑", True, None]}
+    table, value = CatalogTable(spark, "shop.t"), {"day=hourly\n'${x}'": ["secret 🔑", True, None]}
     table.set_properties({"key": encoded(value)})
     assert table.entry().decoded("key") == value
 

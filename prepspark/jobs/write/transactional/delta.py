@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from prepspark.errors import PrepError, listed
 from prepspark.expr.literals import backticked
-from prepspark.jobs.write.catalog import Entry, Table, encoded
+from prepspark.jobs.write.catalog import CatalogTable, Entry, encoded
 from prepspark.jobs.write.destination import short_hash
 from prepspark.jobs.write.tables import Write
 from prepspark.jobs.write.transactional.formats import Commit, Format, Options, required_columns
@@ -27,7 +27,7 @@ _KEEPS_ROWS = re.compile(r"OPTIMIZE|VACUUM.*|(UN)?SET TBLPROPERTIES|\w+ CONSTRAI
 
 
 class Delta(Format):
-    def history(self, table: Table, latest: int | None = None) -> list[Commit]:
+    def history(self, table: CatalogTable, latest: int | None = None) -> list[Commit]:
         commits = []
         for row in table.sql("DESCRIBE HISTORY", f"LIMIT {latest}" if latest else ""):
             note = re.search(rf"{_NOTE}(\{{\S*\}})$", row.userMetadata or "")
@@ -47,7 +47,7 @@ class Delta(Format):
     def once(self, options: Options, name: str, version: int) -> Options:
         return {**options, "txnAppId": f"prepspark-{name}", "txnVersion": str(version)}
 
-    def check(self, table: Table, entry: Entry | None, options: Options, mode: str) -> None:
+    def check(self, table: CatalogTable, entry: Entry | None, options: Options, mode: str) -> None:
         if given := [key for key in options if key.lower() in _CHOOSE_ROWS]:
             raise PrepError(
                 f"output.options has {listed(given)}, but the job chooses which rows to replace. "
@@ -60,7 +60,7 @@ class Delta(Format):
                 "to append, or unset that property."
             )
 
-    def check_names(self, names: Sequence[str], table: Table, options: Options) -> None:
+    def check_names(self, names: Sequence[str], table: CatalogTable, options: Options) -> None:
         if not (wrong := list(filter(_NOT_IN_NAMES.search, names))):
             return
         entry = table.entry()
@@ -101,7 +101,7 @@ class Delta(Format):
         only_adds = write.changes.differing == sorted(write.changes.added)
         return not (only_adds and required_columns(write))
 
-    def tidy(self, table: Table, entry: Entry) -> None:
+    def tidy(self, table: CatalogTable, entry: Entry) -> None:
         if keys := entry.decoded(_CLUSTERING):
             _restore_clustering(table, entry.clustering or keys)
 
@@ -134,7 +134,7 @@ def _checks(entry: Entry) -> dict[str, str]:
     return {f"constraint {key.removeprefix(_CONSTRAINT)}": sql for key, sql in found}
 
 
-def _restore_clustering(table: Table, keys: Sequence[str]) -> None:
+def _restore_clustering(table: CatalogTable, keys: Sequence[str]) -> None:
     # Delta lists each key as SQL, in quotes where it needs them.
     table.alter(f"CLUSTER BY ({', '.join(keys)})")
     table.unset_properties([_CLUSTERING])

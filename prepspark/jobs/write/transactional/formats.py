@@ -10,7 +10,7 @@ from pyspark.sql import DataFrame, functions
 from prepspark.errors import PrepError
 from prepspark.expr.literals import backticked
 from prepspark.jobs.read.needs import mentions
-from prepspark.jobs.write.catalog import Entry, Table
+from prepspark.jobs.write.catalog import CatalogTable, Entry
 from prepspark.jobs.write.partitions import condition_for
 from prepspark.jobs.write.table_columns import fields_of
 from prepspark.jobs.write.tables import Write
@@ -29,7 +29,7 @@ class Commit(NamedTuple):
 
 
 class Format:
-    def history(self, table: Table, latest: int | None = None) -> list[Commit]:
+    def history(self, table: CatalogTable, latest: int | None = None) -> list[Commit]:
         """The newest first: all that the table still knows of, or only the `latest` few."""
         return []
 
@@ -41,10 +41,10 @@ class Format:
         """The options, for a write to be skipped if one of this name and version was made."""
         return options
 
-    def check(self, table: Table, entry: Entry | None, options: Options, mode: str) -> None:
+    def check(self, table: CatalogTable, entry: Entry | None, options: Options, mode: str) -> None:
         """Refuse, before the fit, a write that the table would refuse after it."""
 
-    def check_names(self, names: Sequence[str], table: Table, options: Options) -> None:
+    def check_names(self, names: Sequence[str], table: CatalogTable, options: Options) -> None:
         """Refuse columns that the format cannot hold."""
 
     def properties(self, options: Options) -> Options:
@@ -67,7 +67,7 @@ class Format:
         """What the table's owner has built on its columns, each as text that names them."""
         return {"partitioning": ", ".join(entry.partitioning)}
 
-    def refuse_losing(self, table: Table, entry: Entry, names: Sequence[str]) -> None:
+    def refuse_losing(self, table: CatalogTable, entry: Entry, names: Sequence[str]) -> None:
         for use, text in self.uses_of_columns(entry).items():
             if lost := [name for name in names if mentions(text, name)]:
                 raise PrepError(
@@ -84,7 +84,7 @@ class Format:
         """Whether the columns change in the same commit as the rows."""
         return False
 
-    def tidy(self, table: Table, entry: Entry) -> None:
+    def tidy(self, table: CatalogTable, entry: Entry) -> None:
         """Finish what a killed job left undone."""
 
     def replace_all(self, write: Write, options: Options) -> None:

@@ -8,7 +8,7 @@ import secrets
 from pyspark.sql import DataFrame, functions
 
 from prepspark.expr.literals import backticked
-from prepspark.jobs.write.catalog import Entry, Table
+from prepspark.jobs.write.catalog import CatalogTable, Entry
 from prepspark.jobs.write.input_rows import column, is_hashable
 from prepspark.jobs.write.partitions import condition_for
 from prepspark.jobs.write.tables import Write
@@ -20,7 +20,7 @@ _MERGE_BUCKETS, _HASHED_COLUMNS = 1024, 8
 
 
 class Iceberg(Format):
-    def history(self, table: Table, latest: int | None = None) -> list[Commit]:
+    def history(self, table: CatalogTable, latest: int | None = None) -> list[Commit]:
         session = table.session
         snapshots = {x.snapshot_id: x for x in session.table(f"{table.name}.snapshots").collect()}
         branches = {x.name: x.snapshot_id for x in session.table(f"{table.name}.refs").collect()}

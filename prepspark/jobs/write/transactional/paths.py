@@ -16,7 +16,7 @@ from prepspark.expr.literals import backticked
 from prepspark.jobs.config.schema import Config
 from prepspark.jobs.session_settings import overridden
 from prepspark.jobs.write.batch import Batch
-from prepspark.jobs.write.catalog import Entry, Table
+from prepspark.jobs.write.catalog import CatalogTable, Entry
 from prepspark.jobs.write.destination import Written, short_hash
 from prepspark.jobs.write.tables import Write
 from prepspark.jobs.write.transactional.notes import Note
@@ -32,7 +32,7 @@ _NO_DELTA_TABLE = re.compile(r"PATH_NOT_FOUND|DELTA_(PATH_DOES_NOT|TABLE_NOT_FOU
 
 
 @dataclass(frozen=True)
-class _DeltaFolder(Table):
+class _DeltaFolder(CatalogTable):
     """Spark's catalog cannot say whether there is a table at a path, so Delta itself is asked."""
 
     path: str
@@ -67,7 +67,7 @@ class PathTables(TransactionalTables):
         self._home = locate_to_read(str(config.output.path), session)
         # Each format says plainly, here, if its package is missing. A catalog would not.
         _require_format(session, kind)
-        tables: dict[str, Table] = {}
+        tables: dict[str, CatalogTable] = {}
         for part in parts:
             folder = self._home / part
             if kind == "delta":
@@ -85,7 +85,7 @@ class PathTables(TransactionalTables):
                 f"{key}.cache-enabled": "false",
             }
             stack.enter_context(overridden(session, settings))
-            tables[part] = Table(session, f"{name}.{backticked(folder.name)}")
+            tables[part] = CatalogTable(session, f"{name}.{backticked(folder.name)}")
         super().__init__(session, config, job, tables, kind)
 
     def places(self) -> list[Place]:

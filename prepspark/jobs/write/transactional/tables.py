@@ -16,7 +16,7 @@ from prepspark.errors import PrepError
 from prepspark.jobs.failures import about, mendable
 from prepspark.jobs.write.appends import LastAppend, count_missing, is_repeat
 from prepspark.jobs.write.batch import Batch, rehearse
-from prepspark.jobs.write.catalog import MODELS, PARTITION_BY, Entry, Table, encoded
+from prepspark.jobs.write.catalog import MODELS, PARTITION_BY, CatalogTable, Entry, encoded
 from prepspark.jobs.write.destination import Written, short_hash
 from prepspark.jobs.write.input_rows import column
 from prepspark.jobs.write.partitions import digests_of, sizes_of
@@ -85,7 +85,7 @@ class TransactionalTables(Tables):
     def null_for_empty(self, entry: Entry | None, keys: Sequence[str]) -> Sequence[str]:
         return self.format.null_for_empty(super().null_for_empty(entry, keys))
 
-    def require_partitioning(self, table: Table, entry: Entry, batch: Batch) -> None:
+    def require_partitioning(self, table: CatalogTable, entry: Entry, batch: Batch) -> None:
         """Rows are replaced by a condition, so the table's own partitions may be any or none.
 
         But a run that forgets `partition_by` must not replace what all the daily runs wrote.
@@ -184,10 +184,12 @@ class TransactionalTables(Tables):
         is_users = "txnappid" in self.settings.lower_case_options()
         return self.settings.mode != "overwrite" and not is_users
 
-    def _history(self, table: Table, entry: Entry, latest: int | None = None) -> list[Commit]:
+    def _history(
+        self, table: CatalogTable, entry: Entry, latest: int | None = None
+    ) -> list[Commit]:
         return with_creation(_FORMATS.get(entry.provider, Format()).history(table, latest), entry)
 
-    def _last_append(self, table: Table, entry: Entry | None) -> Append | None:
+    def _last_append(self, table: CatalogTable, entry: Entry | None) -> Append | None:
         return last_append(self._history(table, entry), self.key) if entry else None
 
     def _commit(self, write: Write, note: Note, options: Options) -> Written:
@@ -239,7 +241,7 @@ class TransactionalTables(Tables):
             raise
         self.mark(table, during, self.marks(write.models))
 
-    def _finish(self, table: Table) -> None:
+    def _finish(self, table: CatalogTable) -> None:
         """Commit no rows, with a note that the job has ended. Other input may then follow."""
         last = self._last_append(table, table.entry())
         if last and not last.note.is_finished:
