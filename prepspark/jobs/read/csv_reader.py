@@ -25,7 +25,7 @@ from prepspark.jobs.read.date_patterns import regex_of
 from prepspark.jobs.read.folders import folder_fields, pruned
 from prepspark.jobs.read.lines import (
     LINE,
-    Block,
+    FileChunk,
     NeedsWholeFilesError,
     Survey,
     load_text,
@@ -126,7 +126,7 @@ def _in_whole_files(lines: DataFrame) -> DataFrame:
 
 
 def _survey_block(
-    parser: CsvParser, texts: Collection[str], block: Block, pieces: Iterator[bytes]
+    parser: CsvParser, texts: Collection[str], block: FileChunk, pieces: Iterator[bytes]
 ) -> Iterator[Survey]:
     dates = regex_of(parser.settings.date_format or "")
     for table in parser.tables(block, pieces):
