@@ -98,12 +98,16 @@ start_s3() {
   mkdir s3
   echo '{"identities": [{"name": "tests", "actions": ["Admin", "Read", "Write", "List", "Tagging"],
     "credentials": [{"accessKey": "dummykey", "secretKey": "dummysecret123"}]}]}' >s3.json
-  launch s3 "$TOOLS/conda/bin/weed" server -dir=s3 -ip=127.0.0.1 -ip.bind=127.0.0.1 \
-    -master.telemetry=false -master.port=19333 -master.volumeSizeLimitMB=256 \
-    -volume.port=19380 -volume.max=40 -filer.port=19888 \
-    -s3 -s3.port=18333 -s3.port.iceberg=0 -s3.config=s3.json
+  local weed=$TOOLS/conda/bin/weed loopback=(-ip=127.0.0.1 -ip.bind=127.0.0.1)
+  launch s3-volumes "$weed" server -dir=s3 "${loopback[@]}" -master.telemetry=false \
+    -master.port=19333 -master.volumeSizeLimitMB=256 -volume.port=19380 -volume.max=40
+  await s3-volumes 'added volume server'
+  # The master's address includes its gRPC port, which only a separate filer can be told. Otherwise
+  # the master redirects the filer, and after that it often keeps a whole core busy for good.
+  launch s3 "$weed" filer -master=127.0.0.1:19333.29333 -defaultStoreDir=s3 "${loopback[@]}" \
+    -port=19888 -s3 -s3.port=18333 -s3.port.iceberg=0 -s3.config=s3.json
   await s3 'Start Seaweed S3 API Server'
-  echo 's3.bucket.create -name lake' | "$TOOLS/conda/bin/weed" shell -master=127.0.0.1:19333 >bucket.log 2>&1
+  echo 's3.bucket.create -name lake' | "$weed" shell -master=127.0.0.1:19333 >bucket.log 2>&1
 }
 
 hadoop_xml() {
