@@ -28,6 +28,8 @@ _SETTINGS = {
     "spark.sql.catalog.disk": "org.apache.iceberg.spark.SparkCatalog",
     "spark.sql.catalog.disk.type": "hadoop",
     "spark.sql.catalog.disk.warehouse": (_FOLDER / "iceberg").as_uri(),
+    # The default since Hadoop 3.4. Deleting the markers makes SeaweedFS wait on its own locks.
+    "spark.hadoop.fs.s3a.directory.marker.retention": "keep",
     # As with a role, only Hadoop's connector has the credentials.
     "spark.hadoop.fs.s3a.aws.credentials.provider": (
         "com.amazonaws.auth.profile.ProfileCredentialsProvider"

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
+from prepspark.engines.spark.context import usable_context
 from prepspark.errors import PrepError
 from prepspark.jobs.config.schema import Config, load_config, parse_config
 from prepspark.jobs.java import careful_launch
@@ -43,8 +44,8 @@ def session_for(config: Config, job: str) -> Iterator[Any]:
             # Databricks serverless refuses this setting. Spark's standard encodings need none.
             with suppress(PrepError):
                 stack.enter_context(overridden(session, {_CHARSETS: "true"}))
-        if hasattr(session, "_jsparkSession") and session.conf.get(_LISTING_TASKS, None) is None:
-            tasks = max(session.sparkContext.defaultParallelism, _LEAST_LISTING_TASKS)
+        if (context := usable_context(session)) and session.conf.get(_LISTING_TASKS, None) is None:
+            tasks = max(context.defaultParallelism, _LEAST_LISTING_TASKS)
             stack.enter_context(overridden(session, {_LISTING_TASKS: str(tasks)}))
         for name in _CHATTY_LOGGERS:
             stack.enter_context(_hushed(name))

@@ -16,6 +16,7 @@ from py4j.protocol import Py4JError
 from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame, SparkSession
 
+from prepspark.engines.spark.context import usable_context
 from prepspark.engines.spark.duplex import Batches
 from prepspark.engines.spark.parquet_scan import File, ParquetReader, ParquetSource, Span
 from prepspark.engines.spark.stores import (
@@ -93,9 +94,9 @@ def _bytes_in(size: str) -> int:
 
 def _largest_file(session: Any) -> int:
     """What the heap of an executor allows, with all its cores at work."""
-    if not hasattr(session, "_jsparkSession"):
+    if (usable := usable_context(session)) is None:
         return _LARGEST_IN_UNKNOWN_HEAP
-    context = session.sparkContext._jsc.sc()
+    context = usable._jsc.sc()
     if context.isLocal():
         heap = session._jvm.java.lang.Runtime.getRuntime().maxMemory()
         cores = context.defaultParallelism()

@@ -21,6 +21,7 @@ from prepspark.engines.base import Frame, Outputs
 from prepspark.engines.spark import carrying, direct, nested, parquet_bands, plans, redrawn
 from prepspark.engines.spark import tasks as spark_tasks
 from prepspark.engines.spark.catalyst import JSON_NAMES
+from prepspark.engines.spark.context import usable_context
 from prepspark.engines.spark.direct import DirectSource
 from prepspark.engines.spark.names import Identifiers
 from prepspark.engines.spark.packing import Packing
@@ -67,13 +68,7 @@ class SparkFrame(Frame):
 
     @cached_property
     def _context(self) -> Any:
-        """The SparkContext, where the session has one and lets it be used."""
-        try:
-            context = self.frame.sparkSession.sparkContext
-            context.getLocalProperty("spark.job.description")
-        except Exception:
-            return None
-        return context
+        return usable_context(self.frame.sparkSession)
 
     @cached_property
     def parallelism(self) -> int:  # type: ignore[override]

@@ -21,7 +21,7 @@ _DELTA = (
     "org.apache.spark.sql.delta.stats.PreparedDeltaFileIndex",
 )
 # These only choose the files, which Spark has done.
-_LISTING_OPTIONS = {
+LISTING_OPTIONS = {
     *("path", "paths", "basepath", "mergeschema", "recursivefilelookup", "pathglobfilter"),
     *("modifiedbefore", "modifiedafter", "versionasof", "timestampasof"),
 }
@@ -56,7 +56,7 @@ def listing_of(session: Any, scan: Any) -> Listing:
 
 
 def _require_listing_options(options: Any) -> None:
-    if others := set(map(str.lower, texts(options.keys()))) - _LISTING_OPTIONS:
+    if others := set(map(str.lower, texts(options.keys()))) - LISTING_OPTIONS:
         raise NeedsSpark(f"only Spark follows the option {min(others)}")
 
 

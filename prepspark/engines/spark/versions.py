@@ -46,8 +46,7 @@ def _current_version(
         provider = kind or _provider_of(session, name)
         if provider == "delta":
             table = f"delta.{backticked(name)}" if kind else name
-            latest = session.sql(f"DESCRIBE HISTORY {table} LIMIT 1").collect()[0]
-            options = {"versionAsOf": str(latest.version)}
+            options = {"versionAsOf": str(_delta_version(load(given), table))}
         elif provider == "iceberg" and not session.conf.get("spark.wap.branch", None):
             reader = session.read.format("iceberg")
             refs = reader.load(f"{name}#refs") if kind else session.table(f"{name}.refs")
@@ -59,6 +58,14 @@ def _current_version(
             log.info("Reading %s as of version %s.", name, *options.values())
             return options
     return {}
+
+
+def _delta_version(frame: DataFrame, table: str) -> int:
+    """The plan tells it at once, where the table's history takes a Spark job."""
+    with suppress(Exception):  # Spark Connect shows no plan, and a vendor's Spark may hide it
+        scan = frame._jdf.queryExecution().analyzed().collectLeaves().head()
+        return scan.relation().location().getSnapshot().version()
+    return frame.sparkSession.sql(f"DESCRIBE HISTORY {table} LIMIT 1").collect()[0].version
 
 
 def _provider_of(session: Any, table: str) -> str:

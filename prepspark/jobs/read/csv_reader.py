@@ -15,12 +15,10 @@ from prepspark.columns.names import respelled
 from prepspark.engines.spark import carrying
 from prepspark.engines.spark.shipping import shipped
 from prepspark.errors import PrepError, listed
-from prepspark.expr import types
-from prepspark.expr.nodes import Column, Expr
 from prepspark.jobs.config.settings import Input
 from prepspark.jobs.read.csv_layout import HEAD_LINES
 from prepspark.jobs.read.csv_parser import CsvParser
-from prepspark.jobs.read.csv_values import ALWAYS_READ, CsvColumns, CsvSource
+from prepspark.jobs.read.csv_values import ALWAYS_READ, CsvColumns
 from prepspark.jobs.read.date_patterns import regex_of
 from prepspark.jobs.read.folders import folder_fields, pruned
 from prepspark.jobs.read.lines import (
@@ -32,6 +30,7 @@ from prepspark.jobs.read.lines import (
     placed,
     survey,
 )
+from prepspark.jobs.read.lines_source import LinesSource, direct_columns
 from prepspark.jobs.read.needs import Needs
 from prepspark.jobs.read.readings import Plain, TextColumns, Typed
 from prepspark.report.spellings import Shapes
@@ -39,7 +38,9 @@ from prepspark.report.spellings import Shapes
 _TYPES = {"string": StringType(), "bigint": LongType(), "double": DoubleType()}
 
 
-def read_csv(session: SparkSession, settings: Input, needs: Needs) -> tuple[Typed, int, CsvSource]:
+def read_csv(
+    session: SparkSession, settings: Input, needs: Needs
+) -> tuple[Typed, int, LinesSource]:
     """The table, how many times the files were read to find its types, and its direct source."""
     parser = CsvParser(_with_options(settings))
     lines, folders = _lines(session, parser.settings, needs)
@@ -67,7 +68,8 @@ def read_csv(session: SparkSession, settings: Input, needs: Needs) -> tuple[Type
     columns = TextColumns({name: shapes[name] for name in names}, settings, needs, delimiter)
     csv = CsvColumns(parser, names, kept, columns.plain())
     typed = _typed(lines, csv, columns)
-    return typed, passes, CsvSource(lines, csv, columns=_direct_columns(typed.frame, csv))
+    readable = direct_columns(typed.frame, {*csv.plain, *csv.folders})
+    return typed, passes, LinesSource(lines, csv, columns=readable)
 
 
 def _typed(lines: DataFrame, csv: CsvColumns, columns: TextColumns) -> Typed:
@@ -78,15 +80,6 @@ def _typed(lines: DataFrame, csv: CsvColumns, columns: TextColumns) -> Typed:
     fields += [StructField(x, lines.schema[f"f{at}"].dataType) for x, at in csv.folders.items()]
     text = carrying.mapped(lines, shipped(replace(csv, plain=numbers).batches), fields)
     return columns.typed(text, numbers)
-
-
-def _direct_columns(frame: DataFrame, csv: CsvColumns) -> dict[str, Expr | str]:
-    columns: dict[str, Expr | str] = {}
-    for name, dtype in frame.dtypes:
-        is_read = name in csv.plain or (name in csv.folders and dtype != "void")
-        reason = f"only Spark reads the spelling of {name!r}"
-        columns[name] = Column(name, types.from_sql_name(dtype)) if is_read else reason
-    return columns
 
 
 def _with_options(settings: Input) -> Input:

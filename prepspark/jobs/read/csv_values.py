@@ -5,19 +5,17 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import ClassVar
 
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyspark.sql import DataFrame, SparkSession
 
-from prepspark.backends.arrow import Chunk, one_array
+from prepspark.backends.arrow import one_array
 from prepspark.columns.names import respelled
-from prepspark.engines.spark.direct import DirectSource, Reader, as_in_spark
 from prepspark.engines.spark.duplex import Batches
 from prepspark.engines.spark.stores import NeedsSpark
 from prepspark.errors import INPUT_CHANGED, PrepError
 from prepspark.expr import types
-from prepspark.expr.nodes import Column
 from prepspark.jobs.read.csv_parser import CsvParser
 from prepspark.jobs.read.lines import blocks
 from prepspark.jobs.read.readings import MISSING_WORDS, Plain
@@ -32,6 +30,7 @@ class CsvColumns:
     names: Sequence[str]  # of the files' columns
     folders: Mapping[str, int]  # the place of each folder's column among a block's
     plain: Mapping[str, Plain]  # the columns to convert; the others stay text
+    format: ClassVar[str] = "CSV"
 
     def batches(self, lines: Batches) -> Batches:
         """Every column, for `mapInArrow`."""
@@ -39,7 +38,6 @@ class CsvColumns:
             yield pa.RecordBatch.from_arrays(columns, [*map(str, range(len(columns)))])
 
     def arrays(self, lines: Batches, wanted: Sequence[str]) -> Iterator[tuple[int, list[pa.Array]]]:
-        """For each few rows, their number and the `wanted` columns."""
         for block, pieces in blocks(lines):
             for table in filter(len, self.parser.tables(block, pieces)):
                 names = respelled(table.column_names, self.names)
@@ -72,32 +70,3 @@ def _converted(name: str, texts: pa.Array, reading: Plain | None) -> pa.Array:
         return pa.array([None if x is None else parse(x) for x in texts.to_pylist()], dtype)
     except ValueError:
         raise PrepError(INPUT_CHANGED) from None
-
-
-@dataclass(frozen=True)
-class CsvSource(DirectSource):
-    """Spark hands out the lines. Their values then stay in Python, and never cross to the JVM."""
-
-    lines: DataFrame
-    csv: CsvColumns
-
-    def reader(self, columns: Sequence[Column], parallelism: int) -> Reader:
-        return _CsvReader(self, columns)
-
-    def task_input(self, session: SparkSession, parallelism: int) -> DataFrame:
-        return self.lines
-
-
-class _CsvReader(Reader):
-    description = "the CSV values"
-    known_rows = 1  # the survey has found some
-
-    def __init__(self, source: CsvSource, columns: Sequence[Column]) -> None:
-        super().__init__(source, columns)
-        self._csv = source.csv
-
-    def raw_chunks(self, task_input: Batches, rows: int) -> Iterator[Chunk]:
-        wanted = self.raw_columns
-        for length, arrays in self._csv.arrays(task_input, [column.name for column in wanted]):
-            pairs = zip(wanted, arrays, strict=True)
-            yield Chunk({x: as_in_spark(values, x.type) for x, values in pairs}, length)

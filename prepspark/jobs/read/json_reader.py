@@ -2,42 +2,37 @@
 
 from __future__ import annotations
 
-import json
 import re
-from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
-import pyarrow as pa
-from pyspark.sql import SparkSession
+from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.types import StringType, StructField, StructType
 
 from prepspark.columns.names import respelled
+from prepspark.engines.spark.listings import LISTING_OPTIONS
 from prepspark.errors import PrepError, listed
 from prepspark.jobs.config.settings import Input
 from prepspark.jobs.read.casts import is_number, without
-from prepspark.jobs.read.excerpts import excerpt
-from prepspark.jobs.read.folders import folder_fields
+from prepspark.jobs.read.folders import folder_fields, pruned
+from prepspark.jobs.read.json_survey import NESTED, survey_chunk
+from prepspark.jobs.read.json_values import ARROW_TYPES, JsonColumns
 from prepspark.jobs.read.lines import (
-    FileChunk,
     NeedsWholeFilesError,
     Survey,
     load_text,
     placed,
     survey,
 )
+from prepspark.jobs.read.lines_source import LinesSource, direct_columns
 from prepspark.jobs.read.needs import Needs, mentions
 from prepspark.jobs.read.readings import TextColumns, Typed
-from prepspark.report.spellings import NUMBER_SHAPES, Shape, Shapes
+from prepspark.report.spellings import NUMBER_SHAPES, Shapes
 
-_NESTED = "nested"  # in place of a shape
 _OWN_DIALECT = re.compile(
     r"(allow|primitives|prefers|infer)\w+=true|mode=[pd]|encoding=utf-?(16|32)"
 )
-# The shapes in quotes that can belong among numbers.
-_QUOTED = ("whole", "long", "huge", "digits", "point", "missing", "placeholder", "word")
 
 
 def is_plain_json(settings: Input) -> bool:
@@ -46,8 +41,10 @@ def is_plain_json(settings: Input) -> bool:
     return not any(map(_OWN_DIALECT.match, options))
 
 
-def read_json(session: SparkSession, settings: Input, needs: Needs) -> tuple[Typed, int]:
-    """The table, and how many times the files were read to find its types."""
+def read_json(
+    session: SparkSession, settings: Input, needs: Needs
+) -> tuple[Typed, int, LinesSource | None]:
+    """The table, how many times the files were read to find its types, and any direct source."""
     given = settings.lower_case_options()
     text = load_text(session, settings.name, given)
     folders = folder_fields(text, settings, needs.text_columns(settings))
@@ -60,7 +57,7 @@ def read_json(session: SparkSession, settings: Input, needs: Needs) -> tuple[Typ
         found, spans_lines, passes = surveyed(True), True, 2
     if not found.rows:
         raise settings.no_rows()
-    nested = [name for name, shapes in found.shapes.items() if _NESTED in shapes]
+    nested = [name for name, shapes in found.shapes.items() if NESTED in shapes]
     _refuse_whole_tables(found, nested, len(text.inputFiles()), needs)
 
     reader = session.read.options(**given | {"mode": "FAILFAST", "multiline": str(spans_lines)})
@@ -77,7 +74,7 @@ def read_json(session: SparkSession, settings: Input, needs: Needs) -> tuple[Typ
     shapes = {
         name: _unquoted(seen, is_number(needs.types.get(name, "")))
         for name, seen in shapes.items()
-        if _NESTED not in seen
+        if NESTED not in seen
     }
     names += absent + [field.name for field in folders]
     texts = (
@@ -92,7 +89,28 @@ def read_json(session: SparkSession, settings: Input, needs: Needs) -> tuple[Typ
     for name, reading in typed.readings.items():
         is_optional = shapes[name].rows() - shapes[name].rows(["missing"]) < found.rows
         typed.readings[name] = reading._replace(decimal=None, is_optional=is_optional)
-    return typed, passes + bool(nested)
+    direct = None
+    # Any other option may change how Spark parses.
+    if not spans_lines and given.keys() <= LISTING_OPTIONS:
+        text = load_text(session, settings.name, given, folders)
+        direct = _direct(pruned(text, settings) if folders else text, typed, columns, own, settings)
+    return typed, passes + bool(nested), direct
+
+
+def _direct(
+    text: DataFrame, typed: Typed, columns: TextColumns, keys: Mapping[str, str], settings: Input
+) -> LinesSource:
+    """`keys` has the key of each column that the JSON spells otherwise."""
+    folders = text.columns[1:]
+    dtypes = {
+        name: ARROW_TYPES[plain.type]
+        for name, plain in columns.plain().items()
+        if plain.type in ARROW_TYPES and not settings.nulls_of(name)
+    }
+    keys = {name: keys.get(name, name) for name in dtypes}
+    parser = JsonColumns(keys, {keys[name]: dtypes[name] for name in dtypes}, folders)
+    readable = direct_columns(typed.frame, {*dtypes, *folders})
+    return LinesSource(placed(text, folders), parser, columns=readable)
 
 
 def _text_sql(value: str, shapes: Shapes, settings: Input, name: str) -> str:
@@ -126,75 +144,7 @@ def _surveyed(
     session: SparkSession, settings: Input, options: dict[str, str], whole: bool
 ) -> Survey:
     text = load_text(session, settings.name, options | {"wholetext": str(whole)})
-    return survey(placed(text), partial(_survey_block, settings, options.get("encoding"), whole))
-
-
-def _survey_block(
-    settings: Input, encoding: str | None, whole: bool, block: FileChunk, pieces: Iterator[bytes]
-) -> Iterator[Survey]:
-    is_first = not (whole or block.before)
-    for data in pieces:
-        columns, rows = defaultdict(list), 0
-        for document in filter(bytes.strip, [data] if whole else data.split(b"\n")):
-            for record in _records(document, encoding, may_go_on=is_first):
-                rows += 1
-                for name, value in record.items():
-                    columns[name].append(value)
-            is_first = False
-        yield Survey(
-            rows, {x: _shapes_of(each, settings.nulls_of(x)) for x, each in columns.items()}
-        )
-
-
-def _records(document: bytes, encoding: str | None, may_go_on: bool) -> list[dict[str, Any]]:
-    try:
-        value = json.loads(document.decode(encoding or json.detect_encoding(document)))
-    except (UnicodeError, LookupError):
-        if may_go_on and document.startswith((b"\xff\xfe", b"\xfe\xff")):
-            raise NeedsWholeFilesError("it is UTF-16.") from None
-        raise PrepError(
-            f"it is not {encoding or 'UTF-8'} text. Set input.options.encoding."
-        ) from None
-    except json.JSONDecodeError as error:
-        near = excerpt(repr(error.doc[max(error.pos - 60, 0) : error.pos + 30]))
-        if error.msg == "Extra data":
-            raise PrepError(
-                f"one JSON value follows another, near {near}. Put each object on a line "
-                "of its own, as `jq -c .` does, or all of them in one array."
-            ) from None
-        raise (NeedsWholeFilesError if may_go_on else PrepError)(
-            f"it is not JSON near {near}: {error.msg}. Mend it, or set input.format."
-        ) from None
-    records = value if isinstance(value, list) else [value]
-    if not all(isinstance(record, dict) for record in records):
-        raise PrepError(
-            "its rows are not objects. Write each as {name: value}, as pandas does with "
-            "to_json(orient='records')."
-        )
-    return records
-
-
-def _shapes_of(values: list[Any], nulls: Collection[str]) -> Shapes:
-    """The shapes of what is in quotes have names that start with a quote."""
-    kinds = set(map(type, values))
-    if kinds & {dict, list}:
-        return Shapes({_NESTED: Shape(len(values), "", "")})
-    shapes = Shapes()
-    for kind, name in {float: "point", bool: "boolean", int: "whole", str: ""}.items():
-        if kind not in kinds:
-            continue
-        alike: list[Any] = [value for value in values if type(value) is kind]
-        if kind is str:
-            # A lone surrogate, which JSON can spell, is not UTF-8.
-            texts = [text.encode(errors="replace") for text in alike if text not in nulls]
-            quoted = Shapes.of(pa.array(texts, pa.large_string()), _QUOTED)
-            shapes |= {f'"{shape}': quoted[shape] for shape in _QUOTED if shape in quoted}
-        else:
-            ends = [json.dumps(min(alike)), json.dumps(max(alike))]
-            longest = max(ends, key=len)
-            name = min(Shapes.of(pa.array([longest]))) if kind is int else name
-            shapes[name] = Shape(len(alike), *ends)
-    return shapes
+    return survey(placed(text), partial(survey_chunk, settings, options.get("encoding"), whole))
 
 
 def _unquoted(shapes: Shapes, is_known_number: bool) -> Shapes:

@@ -17,6 +17,7 @@ from prepspark.columns.names import respelled
 from prepspark.engines.spark import plans
 from prepspark.engines.spark.direct import DirectSource
 from prepspark.engines.spark.frame import SparkFrame
+from prepspark.engines.spark.stores import NeedsSpark
 from prepspark.engines.spark.versions import at_one_version, read_one_version
 from prepspark.errors import PrepError, suggestion
 from prepspark.jobs.config.settings import Input
@@ -49,7 +50,6 @@ _DEFAULTS = {
     "orc": {"mergeschema": "true"},
     "json": {"mode": "FAILFAST"},
 }
-_SURVEY = "Reading %s to find its types."
 _COLUMNAR = ("parquet", "orc")
 _TIMES = {NANOS: "timestamp_ntz", ZONED_NANOS: "timestamp"}
 
@@ -83,15 +83,12 @@ def _read(session: SparkSession, settings: Input, needs: Needs) -> Source:
         check_input(session, settings)
         check_listing(session, settings)
         kind = settings.path and settings.file_format
-        if kind == "csv":
-            return _read_csv(session, settings, needs)
-        if kind == "json" and is_plain_json(settings):
-            return _read_json(session, settings, needs)
+        if kind == "csv" or (kind == "json" and is_plain_json(settings)):
+            return _read_text(session, settings, needs)
         versioned = _load_one_version(session, settings)
         parts, is_bare = (
             ([_part_of(versioned)], False) if versioned else _load(session, settings, needs)
         )
-    with about("input"):
         united = _united(parts, settings, needs)
     frame, replaced = filtered_and_derived(united, settings, needs)
     if versioned is None and (settings.table or kind == "iceberg"):  # such as a view of tables
@@ -103,35 +100,24 @@ def _read(session: SparkSession, settings: Input, needs: Needs) -> Source:
     return Source(frame, partial(plans.scan_of, frame, bare), replaced=replaced)
 
 
-def _read_csv(session: SparkSession, settings: Input, needs: Needs) -> Source:
-    log.info(_SURVEY, settings.name)
-    typed, passes, direct = read_csv(session, settings, needs)
-    frame, replaced = _refined([_part_of(typed.frame)], settings, needs)
+def _read_text(session: SparkSession, settings: Input, needs: Needs) -> Source:
+    log.info("Reading %s to find its types.", settings.name)
+    read_typed = read_csv if settings.file_format == "csv" else read_json
+    typed, passes, direct = read_typed(session, settings, needs)
+
+    def refined(rows: DataFrame) -> tuple[DataFrame, list[str]]:
+        return filtered_and_derived(_united([_part_of(rows)], settings, needs), settings, needs)
+
+    frame, replaced = refined(typed.frame)
 
     def find_direct() -> DirectSource:
+        if direct is None:
+            raise NeedsSpark("only Spark reads JSON that spans lines or has options")
         if frame is typed.frame:
             return direct
-        return plans.after(
-            direct, typed.frame, lambda x: _refined([_part_of(x)], settings, needs)[0]
-        )
+        return plans.after(direct, typed.frame, lambda rows: refined(rows)[0])
 
     return Source(frame, find_direct, passes, typed.readings, typed.unclear, replaced)
-
-
-def _read_json(session: SparkSession, settings: Input, needs: Needs) -> Source:
-    log.info(_SURVEY, settings.name)
-    typed, passes = read_json(session, settings, needs)
-    frame, replaced = _refined([_part_of(typed.frame)], settings, needs)
-    find_direct = partial(plans.scan_of, frame)
-    return Source(frame, find_direct, passes, typed.readings, typed.unclear, replaced)
-
-
-def _refined(
-    parts: Sequence[FileGroup], settings: Input, needs: Needs
-) -> tuple[DataFrame, list[str]]:
-    with about("input"):
-        frame = _united(parts, settings, needs)
-    return filtered_and_derived(frame, settings, needs)
 
 
 def _part_of(frame: DataFrame) -> FileGroup:

@@ -17,6 +17,9 @@ from prepspark.engines.spark.stores import NeedsSpark, literal_path
 from prepspark.storage.place import Place
 
 _ONE_FILE_EACH = {"maxRecordsPerFile": "1", "lineSep": "1", "compression": "none"}
+# On an object store each rename is a copy, and Hadoop's default commit renames every file twice.
+# One rename is enough here, since the files are checked, and then committed by the job itself.
+_ONE_RENAME = {"mapreduce.fileoutputcommitter.algorithm.version": "2"}
 _DESCRIBED = "to_json(collect_list(struct(folder, name, rows, length(content) AS size, refusal)))"
 # Both Spark and the tasks name a file by its task's number and by its place among that task's.
 _NUMBERS = re.compile(r"part-(\d+)-.*-c(\d+)\.")
@@ -29,7 +32,7 @@ def store(source: SparkFrame, reports: DataFrame, scratch: Place, root: Place) -
     files = files.where("content IS NOT NULL")
     text = files.selectExpr("string(substring(content, 1, length(content) - 1))")
     with source.running("write"):
-        text.write.format("text").options(**_ONE_FILE_EACH).save(texts.uri)
+        text.write.format("text").options(**_ONE_FILE_EACH, **_ONE_RENAME).save(texts.uri)
     described = json.loads(seen.get["files"])
     written = accepted(described)
 

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 from prepspark import PrepError
+from prepspark.jobs.read.json_values import parsed_lines
 
 TABLE = {"id": [1, 2, 3], "s": ["007", "n/a", ""], "x": [1.5, None, 3.0]}
 FRAME = pd.DataFrame(TABLE)
@@ -73,3 +74,24 @@ def test_a_broken_file_is_refused(read_json, text, message):
 
 def test_sparks_looser_dialects_stay(read_json):
     assert read_json("{x: 1}\n", options={"allowUnquotedFieldNames": "true"}) == {"x": [1]}
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        '{"a": 1}{"a": 2}',
+        '{"a": 1}{"a":\n2}',
+        '{"a": [{"b": 1}\n]}{"a": []}',
+        '{"a": 1, "a": 2}',
+        '{"a": "\\udc00"}',
+        '{"\\udc00": 1}',
+        '{"a": 1}\n{"a": "1"}',
+    ],
+)
+def test_pyarrow_is_not_trusted_with_lines_that_spark_reads_otherwise(lines):
+    assert parsed_lines(lines.encode(), {}, infers=True) is None
+
+
+def test_a_long_whole_number_among_fractions_is_not_rounded(read_json):
+    with pytest.raises(PrepError, match="a double would round '9007199254740993'"):
+        read_json('{"x": 0.5}\n{"x": 9007199254740993}')

@@ -194,6 +194,45 @@ def test_spark_reads_the_csv_values_that_arrow_cannot(jobs, config, texts, reaso
     assert written["t"].to_pylist() == [datetime.date(2027, 1, 2)] * 6
 
 
+JSON_VALUES = {
+    "whole": ["0", "-7", "8999999999999999", "null"],
+    "fraction": ["0.1", "-2", "1e-320", "123456.78901234567", "2.5E3", "NaN", "null"],
+    "flag": ["true", "false", "null"],
+    "text": ['""', '"007"', r'"\u00e9\ud83d\ude00 \"}\n"', '"2027-01-01"', "null"],
+    "like a date": ['"2027-01-01"', '"2027-01-01 10:00:00"'],
+    "empty": ["null"],
+}
+
+
+def json_by_day(config, values, rows=60):
+    rng, folder = np.random.default_rng(0), config["input"]["path"].with_name("days")
+    values = {"x": ["0", "2.5", "null"], "s": ['"a"', '"b"', '"c"'], **values}
+    for day in range(2):
+        lines = []
+        for row in range(day * rows, (day + 1) * rows):
+            # In any order, and now and then without the last key.
+            names = rng.permutation(list(values))[: len(values) - (row % 5 == 4)]
+            pairs = (f'"{name}": {rng.choice(values[name])}' for name in names)
+            lines.append(f'{{"id": {row}, {", ".join(pairs)}}}\r\n')
+        (place := folder / f"day=2027-01-0{day + 1}").mkdir(parents=True)
+        (place / "0.json").write_text("".join(lines))
+    config["input"] = {"path": folder, "format": "json"}
+    config["keep"] = ["day", *list(values)[2:]]
+    config["steps"] = [{"imputer": {"columns": "x"}}, {"one_hot_encoder": "s"}]
+
+
+def test_json_of_every_plain_type(spark, jobs, config):
+    json_by_day(config, JSON_VALUES)
+    both_ways(spark, jobs, "fit", config)
+
+
+def test_spark_reads_the_json_values_that_arrow_cannot(jobs, config):
+    json_by_day(config, {"n": ["1.5", '"1.5"']}, rows=4)
+    jobs.run("fit", config)
+    assert "through Spark: a line is not one object with values of the usual types" in jobs.err
+    assert set(pq.read_table(config["output"]["path"])["n"].drop_null().to_pylist()) == {1.5}
+
+
 @pytest.mark.parametrize(
     ("day", "reason"),
     [

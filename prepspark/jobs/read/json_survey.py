@@ -1,0 +1,134 @@
+"""Surveys JSON in a Spark task: the shapes of each key's values, and what Spark would misread."""
+
+from __future__ import annotations
+
+import json
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from prepspark.errors import PrepError
+from prepspark.jobs.config.settings import Input
+from prepspark.jobs.read.excerpts import excerpt
+from prepspark.jobs.read.json_values import parsed_lines
+from prepspark.jobs.read.lines import FileChunk, NeedsWholeFilesError, Survey
+from prepspark.report.spellings import Shape, Shapes
+
+NESTED = "nested"  # in place of a shape
+# The shapes in quotes that can belong among numbers.
+_QUOTED = ("whole", "long", "huge", "digits", "point", "missing", "placeholder", "word")
+_SHAPE_OF_KIND = {float: "point", bool: "boolean", int: "whole"}
+_BARE_TYPES = (pa.float64(), pa.bool_(), pa.int64())
+_MOST_WHOLE = 9e15  # from here, a whole number has the shape "long"
+
+
+def survey_chunk(
+    settings: Input, encoding: str | None, whole: bool, chunk: FileChunk, pieces: Iterator[bytes]
+) -> Iterator[Survey]:
+    """With `whole`, each piece is a file. Otherwise it is some lines."""
+    is_first = not (whole or chunk.before)
+    for data in pieces:
+        if not (whole or encoding) and (found := _surveyed_in_arrow(data, settings)):
+            is_first = False
+            yield found
+            continue
+        columns, rows = defaultdict(list), 0
+        for document in filter(bytes.strip, [data] if whole else data.split(b"\n")):
+            for record in _records(document, encoding, may_go_on=is_first):
+                rows += 1
+                for name, value in record.items():
+                    columns[name].append(value)
+            is_first = False
+        yield Survey(
+            rows, {x: _shapes_of(each, settings.nulls_of(x)) for x, each in columns.items()}
+        )
+
+
+def _surveyed_in_arrow(data: bytes, settings: Input) -> Survey | None:
+    """None where only Python's parser can tell what the lines hold, or what is wrong with them."""
+    # An inner object may be a map with countless keys, and pyarrow would make a column for each.
+    if data.count(b"{") > data.count(b"\n") + 1:
+        return None
+    table = parsed_lines(data, {}, infers=True)
+    # pyarrow takes text that looks like a time for one.
+    if table and (times := [x.name for x in table.schema if pa.types.is_timestamp(x.type)]):
+        table = parsed_lines(data, dict.fromkeys(times, pa.string()), infers=True)
+    if not table:
+        return None
+    found = Survey(len(table))
+    for name, column in zip(table.column_names, table.columns, strict=True):
+        values = column.drop_null()
+        if pa.types.is_nested(values.type):
+            found.shapes[name] = Shapes({NESTED: Shape(len(values), "", "")})
+        elif values.type == pa.string():
+            found.shapes[name] = _quoted_shapes(values, settings.nulls_of(name))
+        elif values.type in _BARE_TYPES:
+            ends = list(pc.min_max(values).as_py().values())
+            # Among fractions, pyarrow has rounded any long whole number.
+            if values.type == pa.float64() and any(abs(end) >= _MOST_WHOLE for end in ends):
+                return None
+            found.shapes[name] = _bare_shapes(ends, len(values))
+        else:
+            found.shapes[name] = Shapes()
+    return found
+
+
+def _records(document: bytes, encoding: str | None, may_go_on: bool) -> list[dict[str, Any]]:
+    try:
+        value = json.loads(document.decode(encoding or json.detect_encoding(document)))
+    except (UnicodeError, LookupError):
+        if may_go_on and document.startswith((b"\xff\xfe", b"\xfe\xff")):
+            raise NeedsWholeFilesError("it is UTF-16.") from None
+        raise PrepError(
+            f"it is not {encoding or 'UTF-8'} text. Set input.options.encoding."
+        ) from None
+    except json.JSONDecodeError as error:
+        near = excerpt(repr(error.doc[max(error.pos - 60, 0) : error.pos + 30]))
+        if error.msg == "Extra data":
+            raise PrepError(
+                f"one JSON value follows another, near {near}. Put each object on a line "
+                "of its own, as `jq -c .` does, or all of them in one array."
+            ) from None
+        raise (NeedsWholeFilesError if may_go_on else PrepError)(
+            f"it is not JSON near {near}: {error.msg}. Mend it, or set input.format."
+        ) from None
+    records = value if isinstance(value, list) else [value]
+    if not all(isinstance(record, dict) for record in records):
+        raise PrepError(
+            "its rows are not objects. Write each as {name: value}, as pandas does with "
+            "to_json(orient='records')."
+        )
+    return records
+
+
+def _shapes_of(values: list[Any], nulls: Collection[str]) -> Shapes:
+    kinds = set(map(type, values))
+    if kinds & {dict, list}:
+        return Shapes({NESTED: Shape(len(values), "", "")})
+    shapes = Shapes()
+    for kind in (kind for kind in _SHAPE_OF_KIND if kind in kinds):
+        alike = [value for value in values if type(value) is kind]
+        shapes |= _bare_shapes([min(alike), max(alike)], len(alike))
+    if str in kinds:
+        # A lone surrogate, which JSON can spell, is not UTF-8.
+        texts = [value.encode(errors="replace") for value in values if type(value) is str]
+        shapes |= _quoted_shapes(pa.array(texts, pa.large_string()), nulls)
+    return shapes
+
+
+def _bare_shapes(ends: Sequence[Any], rows: int) -> Shapes:
+    """For numbers or booleans of one Python type, given the least and the greatest."""
+    texts, kind = list(map(json.dumps, ends)), type(ends[0])
+    name = min(Shapes.of(pa.array([max(texts, key=len)]))) if kind is int else _SHAPE_OF_KIND[kind]
+    return Shapes({name: Shape(rows, *texts)})
+
+
+def _quoted_shapes(texts: pa.Array, nulls: Collection[str]) -> Shapes:
+    """Their names start with a quote, which tells them from the shapes of bare values."""
+    if nulls:
+        texts = texts.filter(pc.invert(pc.is_in(texts, pa.array(list(nulls), texts.type))))
+    quoted = Shapes.of(texts, _QUOTED)
+    return Shapes({f'"{shape}': quoted[shape] for shape in _QUOTED if shape in quoted})
