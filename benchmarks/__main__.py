@@ -27,7 +27,8 @@ SECTIONS = {
         for shape in jobs.SHAPES
         for work in (jobs.daily, jobs.split, jobs.one_machine)
     },
-    "csv": jobs.csv,
+    "csv": partial(jobs.text, kind="csv"),
+    "json": partial(jobs.text, kind="json"),
     "append": jobs.append,
     "ten-times": jobs.ten_times,
     "clicks": pipelines.clicks,
@@ -47,7 +48,7 @@ WITHOUT_SESSION = {
     "scale": scale.run,
     "cold-start": jobs.cold_start,
 }
-ON_SERVICES = {"stores": stores.run}  # which `full` leaves out
+ON_SERVICES = {"stores": stores.run, "connect": stores.through_connect}  # not in `full`
 
 
 def main(names):

@@ -124,6 +124,7 @@ def split(spark, shape):
     times = race(
         {
             "fit": lambda: jobs.fit(split=_SPLIT),
+            "no ids": lambda: jobs.fit(split=_SPLIT, ids=[], keep=["id", "day"]),
             "MLlib fit": fit_mllib,
             "whole": lambda: jobs.fit(split=_SPLIT, output=jobs.output("split", "features")),
             "MLlib write": write_mllib,
@@ -137,24 +138,25 @@ def split(spark, shape):
             times["whole"],
             times["MLlib fit"] + times["MLlib write"],
         ),
+        versus("Fit job with `split` and no `ids`", times["no ids"], times["MLlib fit"]),
     ]
     table(jobs.title, HEADER, rows)
 
 
-def csv(spark, shape="events"):
+def text(spark, kind, shape="events"):
     """A third of the rows. MLlib's side infers the schema, as a user's script would."""
     make, rows, columns = SHAPES[shape]
-    path, steps = tables.csv(make, rows // 3), peers.prepspark_pipeline(*columns).steps
-    config = Config(Input(path, format="csv"), steps=steps, model=str(tables.FOLDER / "model"))
+    path, steps = tables.as_text(kind, make, rows // 3), peers.prepspark_pipeline(*columns).steps
+    config = Config(Input(path, format=kind), steps=steps, model=str(tables.FOLDER / "model"))
 
     def theirs():
-        frame = spark.read.csv(path, header=True, inferSchema=True).cache()
+        frame = spark.read.load(path, kind, header=True, inferSchema=True).cache()
         peers.fit_mllib(frame, *columns)
         frame.unpersist(blocking=True)
 
     times = race({"ours": lambda: fit.run(spark, config), "MLlib": theirs})
-    results = [versus("Fit job from CSV", times["ours"], times["MLlib"])]
-    table(f"{shape} as CSV: {rows // 3:,} rows", HEADER, results)
+    results = [versus(f"Fit job from {kind.upper()}", times["ours"], times["MLlib"])]
+    table(f"{shape} as {kind.upper()}: {rows // 3:,} rows", HEADER, results)
 
 
 def append(spark, shape="events"):

@@ -12,7 +12,7 @@ from prepspark.jobs.config.schema import Config
 from prepspark.jobs.config.settings import Input, Output
 
 
-def start(memory="6g", settings=()):
+def start(memory="6g", settings=(), connect=False):
     os.environ["PYSPARK_PYTHON"] = sys.executable
     os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
     logging.getLogger("prepspark").setLevel(logging.ERROR)
@@ -23,7 +23,8 @@ def start(memory="6g", settings=()):
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
     }
-    return SparkSession.builder.master("local[2]").config(map=settings).getOrCreate()
+    builder = SparkSession.builder.config(map=settings)
+    return (builder.remote if connect else builder.master)("local[2]").getOrCreate()
 
 
 def blas(spark):

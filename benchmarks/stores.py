@@ -120,5 +120,14 @@ def run(names=tuple(STORES)):
     (profile := _FOLDER / "credentials").write_text(_PROFILE)
     os.environ["AWS_CREDENTIAL_PROFILES_FILE"] = str(profile)
     spark = start(settings=_SETTINGS)
+    _report(spark, names, "where clusters keep their data")
+
+
+def through_connect():
+    """Both sides are clients of a Connect server. This needs the services' Spark 4."""
+    _report(start(connect=True), ["HDFS"], "through Spark Connect")
+
+
+def _report(spark, names, title):
     rows = (row for name in names for size in SIZES for row in _compare(spark, name, size))
-    table(f"events, where clusters keep their data: Spark {spark.version}", HEADER, rows)
+    table(f"events, {title}: Spark {spark.version}", HEADER, rows)

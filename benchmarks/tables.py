@@ -180,14 +180,19 @@ def by_day(make, rows, days=8):
     return str(path)
 
 
-def csv(make, rows, files=4):
-    """The rows of `parquet` as CSV with a header."""
+def as_text(kind, make, rows, files=4):
+    """The rows of `parquet` as "csv" with a header, or as "json" with an object on each line."""
     source = Path(parquet(make, rows, files=files))
-    path = source.with_name(f"{source.name}-csv")
+    path = source.with_name(f"{source.name}-{kind}")
     if not (path / "_SUCCESS").exists():
         path.mkdir(exist_ok=True)
         for file in source.glob("*.parquet"):
-            options = WriteOptions(quoting_style="none")
-            write_csv(pq.read_table(file), path / f"{file.stem}.csv", options)
+            table, text = pq.read_table(file), path / f"{file.stem}.{kind}"
+            if kind == "csv":
+                write_csv(table, text, WriteOptions(quoting_style="none"))
+            else:
+                table.to_pandas(integer_object_nulls=True).to_json(
+                    text, orient="records", lines=True, double_precision=15
+                )
         (path / "_SUCCESS").touch()
     return str(path)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import math
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -28,10 +29,12 @@ def md5_starts(strings: pa.Array) -> np.ndarray:
     bounds, data = string_buffers(strings, padding=64)
     lengths = np.diff(bounds)
     if len(strings) < _FEWEST_AT_ONCE or lengths.max() > _LONGEST_IN_ONE_BLOCK:
-        encoded = strings.dictionary_encode()
-        values = encoded.dictionary.cast(pa.large_binary()).to_numpy(zero_copy_only=False)
-        digests = [hashlib.md5(value, usedforsecurity=False).digest() for value in values]
-        return np.frombuffer(b"".join(digests), ">u8")[::2][encoded.indices.to_numpy()]
+        view = data.data
+        digests = [
+            hashlib.md5(view[start:end], usedforsecurity=False).digest()
+            for start, end in pairwise(bounds.tolist())
+        ]
+        return np.frombuffer(b"".join(digests), ">u8")[::2]
     words = np.ndarray(len(data) - 3, "<u4", data, strides=1)
     spans = (slice(at, at + _STRINGS_IN_CACHE) for at in range(0, len(strings), _STRINGS_IN_CACHE))
     return np.concatenate([_digested(_block(words, bounds[:-1][x], lengths[x])) for x in spans])

@@ -25,6 +25,7 @@ from prepspark.expr.types import DOUBLE, LONG, STRING
 
 UNITS = 2.0**62
 SMALLEST = 2.0**-10
+_COLON, _DASH = pa.scalar(":", STRING), pa.scalar("-", STRING)
 _EPOCH = datetime.datetime(1970, 1, 1)
 
 
@@ -162,12 +163,20 @@ class GroupKey(Expr):
         return "concat({})".format(", ".join(f"coalesce({part}, '-')" for part in parts))
 
     def arrow(self, *args: Any) -> pa.Array:
-        parts = [join_text(pc.utf8_length(arg).cast(STRING), ":", arg) for arg in args[:-1]]
-        parts = [part.fill_null("-") for part in (*parts, join_text(":", args[-1]))]
-        return join_text(*parts) if len(parts) > 1 else parts[0]
+        if len(args) == 1:
+            return join_text(":", args[0]).fill_null("-")
+        marks = [*map(_length_marks, args[:-1]), pc.if_else(args[-1].is_valid(), _COLON, _DASH)]
+        parts = [part for pair in zip(marks, args, strict=True) for part in pair]
+        return pc.binary_join_element_wise(*parts, pa.scalar("", STRING), null_handling="replace")
 
     def python(self, constant: Constant, *args: str) -> str:
         return f"{constant(_group_key)}({', '.join(args)})"
+
+
+def _length_marks(texts: pa.Array) -> pa.Array:
+    """What precedes each text in a key. Few lengths occur, so each is spelled only once."""
+    lengths = pc.utf8_length(texts).dictionary_encode(null_encoding="encode")
+    return join_text(lengths.dictionary.cast(STRING), ":").fill_null("-").take(lengths.indices)
 
 
 def _group_key(*texts: str | None) -> str:

@@ -26,6 +26,7 @@ _BYTES_PER_TASK = 512 * 2**20
 _LEAST_BYTES_PER_TASK = 2**20
 _LEAST_PROBED_BYTES = 1_024
 _PROBED_ROWS = 32
+_LEAST_BUFFER, _MOST_FETCHED = 2**16, 256 * 2**20
 # Text that takes less room than this in a file is mostly stored as indices into a dictionary.
 _MOST_BYTES_PER_INDEX = 16
 
@@ -91,7 +92,7 @@ def shares(files: Sequence[File], parallelism: int) -> list[list[Span]]:
 class ParquetReader(Reader):
     """Decodes the files. A subclass says how their bytes reach a task."""
 
-    is_remote = False  # if so, each row group is fetched in a few large requests
+    is_remote = False
 
     def __init__(self, source: ParquetSource, columns: Sequence[Column]) -> None:
         super().__init__(source, columns)
@@ -135,21 +136,24 @@ class ParquetReader(Reader):
 
     @contextmanager
     def opened(self, span: Span) -> Iterator[tuple[pq.FileMetaData, _View]]:
-        file, buffering = span.file, {"pre_buffer": self.is_remote, "buffer_size": 2**16}
-        options: Any = {"coerce_int96_timestamp_unit": "us", **buffering, **CHECKS}
+        file = span.file
+        options: Any = {"coerce_int96_timestamp_unit": "us", **CHECKS}
         try:
             with self.open(span) as stored:
                 if stored.size() != file.size:
                     raise NeedsSpark("a file is not the one that Spark listed")
                 source = self.checked(stored, file)
+                metadata = pq.read_metadata(source)
+                options |= {"metadata": metadata, **self._buffering(metadata)}
                 plain = pq.ParquetFile(source, **options)
                 self._check_columns(plain)
 
                 def view(names: Sequence[str]) -> pq.ParquetFile:
-                    given = {"metadata": plain.metadata, "read_dictionary": names}
-                    return pq.ParquetFile(source, **options, **given) if names else plain
+                    return (
+                        pq.ParquetFile(source, **options, read_dictionary=names) if names else plain
+                    )
 
-                yield plain.metadata, view
+                yield metadata, view
         except (OSError, pa.ArrowException) as error:
             # Spark's reader may not check, so it must not be given the file instead.
             if checksums.FAILED in str(error):
@@ -157,6 +161,15 @@ class ParquetReader(Reader):
                     f"{file.path} is damaged: it does not match its checksum. Replace the file."
                 ) from None
             raise NeedsSpark(f"pyarrow cannot read {file.path}") from None
+
+    def _buffering(self, metadata: pq.FileMetaData) -> dict[str, Any]:
+        """A remote row group is fetched whole if it is small, and otherwise in large parts."""
+        if not self.is_remote:
+            return {"pre_buffer": False, "buffer_size": _LEAST_BUFFER}
+        groups = map(metadata.row_group, range(metadata.num_row_groups))
+        fits = all(group.total_byte_size <= _MOST_FETCHED for group in groups)
+        per_column = BYTES_PER_CHUNK // max(len(self.stored), 1)
+        return {"pre_buffer": fits, "buffer_size": max(per_column, _LEAST_BUFFER)}
 
     def _check_columns(self, file: pq.ParquetFile) -> None:
         schema = file.schema_arrow
