@@ -61,7 +61,7 @@ def _fit(session: SparkSession, config: Config, results: Results, earlier: Model
         if config.split and not source.frame.isEmpty():
             raise PrepError("`split` leaves no rows to train on. Change it.") from None
         raise
-    # Only now is it known whether a step made a feature of an id, or of a column that is kept.
+    # Check again, because a step may have made a feature from an id or from a kept column.
     derived.refuse_replaced(source.replaced, model.fitted.inputs, config.input)
     derivation = derived.derivation_of(model.fitted, config.input, session)
     model = Model(replace(model.fitted, readings=source.readings, derivation=derivation))
@@ -106,7 +106,7 @@ def _extended_model(session: SparkSession, config: Config) -> Model | None:
 
 
 def _replaced_model(session: SparkSession, config: Config) -> Model | None:
-    """For the report to compare with. One that cannot be read is no reason not to replace it."""
+    """The old model, for the report to compare with. An unreadable one must not stop the fit."""
     try:
         return model_at(config.model, session)
     except PrepError:
@@ -114,7 +114,7 @@ def _replaced_model(session: SparkSession, config: Config) -> Model | None:
 
 
 def _lasting_names(config: Config, needs: Needs, names: Sequence[str]) -> list[str]:
-    """The input's names that reach the output, alone or at the start of a longer name."""
+    """The input's column names that reach the output, whole or as the prefix of a new name."""
     steps = config.pipeline
     if any(isinstance(step, CleanNames) for step in steps.steps):
         return []

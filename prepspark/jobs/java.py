@@ -15,14 +15,14 @@ from prepspark.jobs.config.secrets import LAUNCH_KEY, secrets_in
 
 @contextmanager
 def careful_launch() -> Iterator[None]:
-    """If pyspark starts Java meanwhile, only the settings that hold no secret go with it.
+    """While this is active, pyspark launches Java with only the settings that hold no secret.
 
-    The session gets the rest over its socket. pyspark has several ways to decide that it needs
-    Java, such as `spark.remote: local`, and they all end in the one function that this wraps.
+    The session gets the other settings over its socket. This wraps `launch_gateway`, because every
+    way in which pyspark starts Java, including `spark.remote: local`, goes through that function.
     """
     import pyspark
 
-    # A client of Spark Connect alone has no SparkContext, and spark-submit has started Java.
+    # No launch follows if pyspark is only a Connect client, or if spark-submit has started Java.
     if not hasattr(pyspark, "SparkContext") or "PYSPARK_GATEWAY_PORT" in os.environ:
         yield
         return

@@ -1,4 +1,4 @@
-"""A job's Spark session: its own, or one that is running already and is left as it was."""
+"""Starts a job's Spark session, or borrows a running one and restores its settings afterwards."""
 
 from __future__ import annotations
 
@@ -23,9 +23,9 @@ _OWN_SESSION: dict[str, Any] = {
     "spark.ui.showConsoleProgress": "false",
 }
 _CHARSETS = "spark.sql.legacy.javaCharsets"
-# By default Spark starts a task for each folder, which takes longer than the folder's listing.
+# By default Spark lists each input folder in its own task, which costs more than the listing.
 _LISTING_TASKS = "spark.sql.sources.parallelPartitionDiscovery.parallelism"
-_LEAST_LISTING_TASKS = 64  # a cluster that scales may have few cores yet
+_LEAST_LISTING_TASKS = 64  # an autoscaling cluster may have only a few cores at the start
 _CHATTY_LOGGERS = ("SQLQueryContextLogger", "DataFrameQueryContextLogger")
 
 
@@ -62,14 +62,14 @@ def _started(config: Config, job: str) -> Any:
     if elsewhere.isdisjoint([*os.environ, *config.spark]):
         builder = builder.appName(f"prepspark {job}").config(map=_OWN_SESSION)
         if config.input.table or (config.output and config.output.table):
-            builder = builder.enableHiveSupport()  # else tables end with the session
+            builder = builder.enableHiveSupport()  # so that tables outlive the session
     with careful_launch():
         return builder.config(map=dict(config.spark)).getOrCreate()
 
 
 @contextmanager
 def _hushed(name: str) -> Iterator[None]:
-    """These print a failed query's whole stack trace, though the job reports the failure."""
+    """Silences a pyspark logger that prints a stack trace for errors that the job reports."""
 
     def refuse(record: logging.LogRecord) -> bool:
         return False
@@ -91,7 +91,10 @@ def _logger(name: str) -> logging.Logger:
 
 
 def find_config(path: str, overrides: Sequence[str], job: str, stack: ExitStack) -> Config:
-    """A local file; else one that `--files` sent, or a URI, for which a job starts its session."""
+    """Loads a config from a local file, from `spark-submit --files`, or from a URI.
+
+    The last two need Spark, so every job but `check` starts a session and leaves it on `stack`.
+    """
     is_submitted = "PYSPARK_GATEWAY_PORT" in os.environ and os.path.basename(path) == path
     if os.path.exists(path) or not (is_submitted or ":/" in path):
         return load_config(path, overrides)
@@ -110,5 +113,5 @@ def find_config(path: str, overrides: Sequence[str], job: str, stack: ExitStack)
 
 
 def model_at(path: str, session: Any) -> Model:
-    """Unlike `load`, it resolves a relative path as the job's session does."""
+    """Loads a model. Unlike `load`, this resolves a relative path as the job's session does."""
     return from_files(models.read(locate_to_read(path, session)), path)

@@ -1,4 +1,4 @@
-"""A fit job's train and test rows. Each row of the input is in exactly one of them."""
+"""Splits a fit job's input into train and test, with each row in exactly one of them."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from prepspark.jobs.read.derived import feeding, resting_on
 from prepspark.jobs.sql import clock, purity
 from prepspark.split import sides_of
 
-# Spark lists such files once, so every pass reads the same ones.
+# Spark lists the files of these formats once, so every pass reads the same files.
 _PLAIN_FILES = ("avro", "csv", "json", "orc", "parquet", "text")
 _BOTH_OR_NEITHER = "so a row could land in both parts or in neither"
 
@@ -28,11 +28,11 @@ _BOTH_OR_NEITHER = "so a row could land in both parts or in neither"
 class Parts:
     frames: Sequence[SparkFrame]  # train and test, or the whole input alone
     passes: int = 0
-    # All the rows and the test rows; None where the parts cannot fail to add up.
+    # Counts all the rows and the test rows. It is None where the parts are certain to add up.
     count: Callable[[], tuple[int, int]] | None = None
 
     def require_whole(self, trained: int | None) -> None:
-        """Refuses parts that do not add up to the input. The fit read `trained` rows."""
+        """Refuses the split unless the `trained` rows and the test rows add up to the input."""
         if self.count is None or trained is None:
             return
         self.passes += 1
@@ -74,7 +74,7 @@ def _by_hash(source: SparkFrame, split: Split, settings: Input, ids: Sequence[st
             f"split: input.derive gives {listed(chosen)} other values each time it is asked, "
             f"{_BOTH_OR_NEITHER}. Split by other columns."
         )
-    # A column of the clock would give each run another split, and a random id groups no rows.
+    # Hashing a clock column would change the split on each run, and a random id groups no rows.
     lasting_ids = [name for name in ids if name not in timed] if random.isdisjoint(ids) else []
     by = split.by or lasting_ids or None
     with prefixed("split"):
@@ -92,7 +92,7 @@ def _by_hash(source: SparkFrame, split: Split, settings: Input, ids: Sequence[st
 def _by_condition(frame: DataFrame, test_where: str, settings: Input) -> Parts:
     with about("split.test_where"):
         condition = functions.expr(clock.pinned(test_where, settings, frame.columns))
-        # A row for which the condition is null must land somewhere.
+        # A row whose condition is null goes to train. Without this it would be in neither part.
         in_test = functions.coalesce(condition, functions.lit(False))
         frames = analysed(frame.where(~in_test)), frame.where(in_test)
     read = feeding(settings.derive, (), test_where).values()
@@ -116,7 +116,7 @@ def _is_random(frame: DataFrame, sql: str) -> bool:
         return True
     if purity.is_steady(sql):
         return False
-    # Of any other function, Spark can tell, since it refuses to aggregate one that is random.
+    # For other functions, ask Spark: it refuses to aggregate a nondeterministic expression.
     try:
         analysed(frame.agg(functions.count(functions.expr(sql))))
     except AnalysisException as error:

@@ -1,6 +1,6 @@
-"""Casts that refuse a value, where Spark's would change it or turn it into null.
+"""Builds SQL casts that fail on a value which Spark's cast would change or turn into null.
 
-None depends on the session's time zone: a time gains or loses a zone as UTC.
+No cast depends on the session's time zone. Adding or removing a time zone always assumes UTC.
 """
 
 from __future__ import annotations
@@ -36,7 +36,7 @@ def is_number(dtype: str) -> bool:
 
 
 def or_refusal(converted: str, value: str, name: str, dtype: str) -> str:
-    """SQL for `converted`, which fails where that is null and `value` is not."""
+    """SQL that returns `converted`, or raises an error if that is null and `value` is not."""
     remedy = ". Mend the value, list it in input.null_values, or set input.types."
     error = literals.refusal(f"Column {name!r} is read as {dtype}, but holds ", value, remedy)
     return f"coalesce({converted}, IF({value} IS NULL, NULL, {error}))"
@@ -67,13 +67,13 @@ def converted(value: str, source: str, target: str) -> str:
     if target == "string":
         return cast
     is_same = f"try_cast({cast} AS {source}) = {value}"
-    if (source, target) == ("double", "float"):  # 0.1 is another number as a float, but reads alike
+    if (source, target) == ("double", "float"):  # accept 0.1, which prints the same as a float
         is_same += f" OR double(string({cast})) = {value}"
     return f"IF({is_same}, {cast}, NULL)"
 
 
 def wall_clock(micros: str) -> str:
-    """SQL for the time with no zone that is `micros` past the start of 1970."""
+    """SQL for the TIMESTAMP_NTZ that is `micros` microseconds after the Unix epoch."""
     return f"(TIMESTAMP_NTZ '1970-01-01 00:00:00' + {micros} * INTERVAL '0.000001' SECOND)"
 
 
@@ -82,7 +82,7 @@ def _parsed(text: str, target: str) -> str:
         return f"{text} RLIKE {literals.string(pattern)}"
 
     cast = f"try_cast({text} AS {target})"
-    if target.endswith("int"):  # 12.0 is 12
+    if target.endswith("int"):  # accept "12.0" as 12
         return f"try_cast(regexp_replace({text}, '[.]0* *$', '') AS {target})"
     if target == "double":
         whole = f"try_cast({text} AS decimal(38,0))"
@@ -96,7 +96,7 @@ def _parsed(text: str, target: str) -> str:
         return f"IF(double({cast}) = try_cast({text} AS double), {cast}, NULL)"
     clock = f"IF({fits(rf'{_DATE}({_CLOCK})? *$')}, try_cast({text} AS timestamp_ntz), NULL)"
     if target == "timestamp":
-        # Spark takes a zone only after seconds.
+        # Spark parses a time zone only after seconds, so add ":00" to a time that has none.
         minutes = literals.string(r"([T ]\d\d?:\d\d)(?!:)")
         full = f"regexp_replace({text}, {minutes}, {literals.string('$1:00')})"
         zoned = f"IF({fits(rf'{_DATE}{_CLOCK} ?[A-Z+-]')}, try_cast({full} AS timestamp), NULL)"
@@ -107,7 +107,7 @@ def _parsed(text: str, target: str) -> str:
 
 
 def without(value: str, dtype: str, null_values: Sequence[str]) -> str:
-    """SQL for a column with null for each of `null_values` that its type can hold."""
+    """SQL that replaces `null_values` with null. It skips those that `dtype` cannot hold."""
     if is_number(dtype):
         null_values = [text for text in null_values if re.match(_NUMBER, text)]
         if dtype not in ("float", "double"):

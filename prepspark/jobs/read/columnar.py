@@ -1,4 +1,4 @@
-"""Loads Parquet and ORC files, which may differ in their types or have some that Spark lacks."""
+"""Loads Parquet or ORC files whose schemas Spark cannot merge, or whose types it lacks."""
 
 from __future__ import annotations
 
@@ -30,18 +30,18 @@ class FileGroup(NamedTuple):
     """Files that have one schema."""
 
     frame: DataFrame
-    types: list[str]  # its columns' own, which are not Spark's for nanoseconds or for only nulls
+    types: list[str]  # each column's Spark type, or NANOS, ZONED_NANOS or "void" (only nulls)
 
 
 def needs_parts(error: Exception) -> bool:
-    """Spark has no class for these errors, and wraps them differently on each version."""
+    """Whether `load_parts` may fix the error. Its class varies by Spark, so match its text."""
     return bool(re.search(f"CANNOT_MERGE|{_LACKS_TYPE}", str(error)))
 
 
 def load_parts(
     listing: DataFrame, kind: str, options: Mapping[str, str], folders: Sequence[StructField]
 ) -> list[FileGroup]:
-    """One part for each schema that the files of `listing` have."""
+    """Groups the files of `listing` by schema, and loads each group as one DataFrame."""
     session, uris = listing.sparkSession, sorted(listing.inputFiles())
     schemas = _by_schema(session, uris, kind, options)
     if folders:
@@ -85,7 +85,7 @@ def _is_unusual(dtype: pa.DataType) -> bool:
 def _by_schema(
     session: SparkSession, uris: Sequence[str], kind: str, options: Mapping[str, str]
 ) -> dict[pa.Schema, list[str]]:
-    """Tasks read the footers. Spark has no way to read only those of files that are not mounted."""
+    """Groups files by their footers' schemas. Spark must fetch each remote file whole for it."""
     files = session.read.format("binaryFile").options(**options)
     is_mounted = all(uri.startswith("file:") for uri in uris)
     end = "NULL" if is_mounted else f"substring(content, -least(length, {_LONGEST_FOOTER}))"
@@ -117,5 +117,5 @@ def _schema_of(source: str | pa.BufferReader, kind: str) -> pa.Schema:
         from pyarrow import orc
 
         return orc.ORCFile(source).schema
-    # As the file stores it, since pandas may have noted another unit.
+    # This gives the time unit that the file stores, though pandas' metadata may name another.
     return pq.read_metadata(source).schema.to_arrow_schema()

@@ -1,4 +1,4 @@
-"""From CSV text to cells. pyarrow parses, but would pass over a broken quote and keep padding."""
+"""Splits CSV text into cells with pyarrow, and adds the quote checks and trimming it lacks."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from pyarrow import csv
 from prepspark.errors import PrepError
 from prepspark.jobs.read.excerpts import excerpt
 
-_NO_QUOTE, _NO_PADDING = "\x01", "\x02"  # characters that no text holds
+_NO_QUOTE, _NO_PADDING = "\x01", "\x02"  # placeholders that never occur in real text
 _TRIMMING = ("ignoreleadingwhitespace", "ignoretrailingwhitespace")
 
 
@@ -43,7 +43,7 @@ class CsvSyntax:
         )
 
     def after_rows(self, text: str, cell: str = "") -> str:
-        """What is left after the whole, well-quoted rows at the start of the text."""
+        """The rest of `text` after its leading rows that are complete and correctly quoted."""
         if not cell and self._quote not in text:
             return text[max(text.rfind("\n"), text.rfind("\r")) + 1 :]
         cell = cell or self._any_cell
@@ -51,7 +51,7 @@ class CsvSyntax:
         return pc.replace_substring_regex(pa.array([text], pa.large_string()), rows, "")[0].as_py()
 
     def cells(self, text: str, names: Sequence[str]) -> list[pa.ChunkedArray]:
-        """The columns of whole rows. Padding goes, unless it is inside quotes."""
+        """Parses complete rows into text columns, and trims whitespace outside quotes."""
         # Trimming after parsing is far faster, and is the same if no quoted cell is padded.
         trims = self._quote not in text or not self.after_rows(text, self._trimmable_cell)
         if (self._escape and self._escape in text) or (
@@ -85,7 +85,7 @@ class CsvSyntax:
         return [pc.ascii_trim(x, self._padding) if trims else x for x in table.columns]
 
     def _standard(self, found: re.Match[str]) -> str:
-        """Nothing for padding, and a quoted cell as RFC 4180 writes it."""
+        """Removes matched padding, or rewrites a quoted cell's escapes as RFC 4180 has them."""
         cell, escape = found[1] or "", self._escape
         if not escape:
             return cell

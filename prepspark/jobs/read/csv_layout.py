@@ -1,4 +1,4 @@
-"""Finds the delimiter and the header in a CSV file's first lines, and any notes in its last."""
+"""Detects a CSV file's delimiter and header, and any footer of totals or notes."""
 
 from __future__ import annotations
 
@@ -47,7 +47,7 @@ def split_head(text: str, delimiter: str | None, settings: Input) -> tuple[CsvLa
 
     def fit(delimiter: str) -> tuple[bool, float, bool]:
         width, share = _usual_width(_rows(lines, delimiter, quote)[0])
-        # Where two fit alike, commas are the likelier to be inside the values.
+        # In a tie another delimiter beats the comma, because commas often occur inside values.
         return width == len(columns), share * (width > 1), (delimiter == ",") == (width == 1)
 
     delimiter = delimiter or max(_DELIMITERS, key=fit)
@@ -64,7 +64,7 @@ def split_head(text: str, delimiter: str | None, settings: Input) -> tuple[CsvLa
         _require_header(names, rows[at + 1 :], settings.options.get("header", "").lower())
     elif [x.casefold() for x in rows[at] if x] != [x.casefold() for x in columns]:
         end = 0
-    # A delimiter may end each row and not the header, or the reverse.
+    # Allow a trailing delimiter on the rows but not on the header, or the other way round.
     if not any(names[width:]) and not any(any(row[len(names) :]) for row in rows[at:]):
         names = [*names, ""][:width]
     if len(names) not in (width, *map(len, rows[at + 1 :])):
@@ -86,23 +86,23 @@ def _rows(lines: Sequence[str], delimiter: str, quote: str) -> tuple[list[Row], 
     """The rows, and the number of the line on which each ends."""
     plain, rows, ends = (line.replace("\0", "") for line in lines), [], []
     reader = csv.reader(plain, delimiter=delimiter, quotechar=quote, skipinitialspace=True)
-    with suppress(csv.Error):  # a cell past the module's limit ends the sample
+    with suppress(csv.Error):  # a cell over the csv module's size limit ends the sample
         for row in reader:
-            if reader.line_num < HEAD_LINES:  # else it may go on past these lines
+            if reader.line_num < HEAD_LINES:  # the sample's last row may be cut off
                 rows.append([cell.strip() for cell in row])
                 ends.append(reader.line_num)
     return rows, ends
 
 
 def _usual_width(rows: Sequence[Row]) -> tuple[int, float]:
-    """The commonest width, a title's counting for half, and the share of the rows that have it."""
+    """The commonest cell count, and its share of the rows. One-cell rows get half a vote."""
     widths = Counter(len(row) for row in rows if any(row)) or Counter([1])
     width = max(widths, key=lambda each: (widths[each] * min(each, 2), each))
     return width, widths[width] / widths.total()
 
 
 def _header_index(rows: Sequence[Row], width: int) -> int:
-    """The first row below any titles, and below any notes that a blank row follows."""
+    """The header's index: the first row after any titles, and any notes above a blank row."""
     filled = [sum(map(bool, row)) for row in rows]
     full = max(count for count, row in zip(filled, rows, strict=True) if len(row) == width)
     header = 0
@@ -118,7 +118,7 @@ def _header_index(rows: Sequence[Row], width: int) -> int:
 
 def _require_header(names: Row, below: Sequence[Row], stated: str) -> None:
     pairs = list(zip_longest(names, below[0] if below else [], fillvalue=""))
-    # Years, or 1, 2, 3 and so on, can be names.
+    # Numbers suggest data, but years or a series such as 1, 2, 3 can be column names.
     years = {name for name, cell in pairs if _YEAR.fullmatch(name) and not _YEAR.fullmatch(cell)}
     numbers = [name for name in names if _NUMBER.fullmatch(name) and name not in years]
     first = int(numbers[0]) if numbers and numbers[0].isdecimal() else 0
@@ -134,7 +134,7 @@ def _require_header(names: Row, below: Sequence[Row], stated: str) -> None:
 
 
 def without_footer(text: str, layout: CsvLayout, totals_row: str | None) -> str:
-    """The text without a last row of totals, or notes below the rows, if those are to go."""
+    """Drops, keeps or refuses a footer of totals or notes, as `input.totals_row` says."""
     delimiter, lines = re.escape(layout.delimiter), list(io.StringIO(text[-FOOTER:], newline=""))
     rest = rf"[{delimiter}\s]*$"
     kind_of = re.compile(
@@ -144,7 +144,8 @@ def without_footer(text: str, layout: CsvLayout, totals_row: str | None) -> str:
         re.IGNORECASE,
     ).match
     initials = "".join(str(kind.lastgroup)[0] if kind else "-" for kind in map(kind_of, lines))
-    # Where "Total" starts several rows, it is a category.
+    # Each line is now a letter: t(otal), n(ote), b(lank), o(ne cell) or "-" for data. If several
+    # lines start with "Total", that word is a category and not a footer.
     footer = re.search("(t|n|bo)[bno]*$" if initials.count("t") == 1 else "(n|bo)[bno]*$", initials)
     if not footer or len(layout.names) == 1 or totals_row == "keep":
         return text

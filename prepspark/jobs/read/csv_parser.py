@@ -1,4 +1,4 @@
-"""Turns a block of a CSV file into tables of text, in a Spark task."""
+"""Parses one split of a CSV file into Arrow tables of strings, inside a Spark task."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ _ONE_BYTE = "\x1f"  # stands in for a longer delimiter, which pyarrow does not t
 @dataclass(frozen=True)
 class CsvParser:
     settings: Input  # whose options have lower-case keys
-    guess: CsvLayout | None = None  # for the blocks that do not hold their file's header
+    guess: CsvLayout | None = None  # the layout assumed for splits that lack the header
 
     @property
     def _long_delimiter(self) -> str:
@@ -80,7 +80,7 @@ class CsvParser:
             yield self._table(layout.names, dialect.cells(text, layout.names))
 
     def _table(self, names: tuple[str, ...], columns: list[pa.ChunkedArray]) -> pa.Table:
-        """Without the empty rows, and with null for what is missing."""
+        """Builds the table, with nulls for missing values and without the empty rows."""
         is_header = reduce(pc.and_, map(pc.equal, columns[:5], names))
         if len(names) > 1 and pc.any(is_header).as_py():
             raise PrepError("its header is repeated among the rows. Keep one table in each file.")

@@ -1,4 +1,4 @@
-"""Reads CSV: Spark hands out lines, tasks parse them into text, and `readings` gives the types."""
+"""Reads CSV. Spark splits the lines, tasks parse them, and `readings` chooses the types."""
 
 from __future__ import annotations
 
@@ -41,11 +41,11 @@ _TYPES = {"string": StringType(), "bigint": LongType(), "double": DoubleType()}
 def read_csv(
     session: SparkSession, settings: Input, needs: Needs
 ) -> tuple[Typed, int, LinesSource]:
-    """The table, how many times the files were read to find its types, and its direct source."""
+    """Returns the typed table, the passes spent to infer its schema, and its direct source."""
     parser = CsvParser(_with_options(settings))
     lines, folders = _lines(session, parser.settings, needs)
     head = lines.selectExpr("left(line, 1000000)").take(HEAD_LINES + (settings.skip_rows or 0))
-    with suppress(PrepError):  # the survey tells which file is at fault
+    with suppress(PrepError):  # the survey raises this again, with the file's name
         parser = replace(
             parser, guess=parser.head(parser.decoded(b"\n".join(x[0] for x in head)))[0]
         )
@@ -73,7 +73,7 @@ def read_csv(
 
 
 def _typed(lines: DataFrame, csv: CsvColumns, columns: TextColumns) -> Typed:
-    # Arrow parses a number several times faster than Spark, and the JVM takes less to copy it.
+    # Tasks convert numbers: Arrow parses them faster than Spark, and they cost less to copy.
     numbers = {name: each for name, each in csv.plain.items() if each.type in ALWAYS_READ}
     sent = {name: numbers.get(name, Plain("string")).type for name in csv.names}
     fields = [StructField(name, _TYPES[dtype]) for name, dtype in sent.items()]
@@ -83,7 +83,7 @@ def _typed(lines: DataFrame, csv: CsvColumns, columns: TextColumns) -> Typed:
 
 
 def _with_options(settings: Input) -> Input:
-    """The settings, with those that were given as options for Spark's reader."""
+    """The settings, with any delimiter or encoding in `input.options` taken into account."""
     options = settings.lower_case_options()
     delimiter = settings.delimiter or options.get("sep") or options.get("delimiter")
     encoding = settings.encoding or options.pop("encoding", options.pop("charset", "utf-8"))
@@ -98,9 +98,9 @@ def _with_options(settings: Input) -> Input:
 
 
 def _lines(session: SparkSession, settings: Input, needs: Needs) -> tuple[DataFrame, list[str]]:
-    """The lines that `where` may need, and the names of the folders' columns."""
+    """The files' lines after partition pruning, and the names of the partition columns."""
     is_wide = str(settings.encoding).startswith(("utf-16", "utf-32"))  # a \n is not one byte there
-    # Cutting at \n alone leaves each \r where it was.
+    # Split only at \n, so that a \r inside a quoted cell is preserved.
     options = {"linesep": "\n", **settings.options, "wholetext": str(is_wide)}
     load = partial(load_text, session, settings.name, options)
     text = load()
@@ -112,7 +112,7 @@ def _lines(session: SparkSession, settings: Input, needs: Needs) -> tuple[DataFr
 
 
 def _in_whole_files(lines: DataFrame) -> DataFrame:
-    """The lines with each file as one block, which one task reads from end to end."""
+    """Regroups the lines so that one task reads each file in order, from start to end."""
     numbered = lines.withColumn("serial", functions.monotonically_increasing_id())
     ordered = numbered.repartition("file").sortWithinPartitions("file", "before", "serial")
     return ordered.selectExpr("file", "0L AS before", "0L AS after", *lines.columns[3:])

@@ -1,4 +1,4 @@
-"""From a CSV file's lines to typed columns in Arrow, for Spark's frame and for the direct path."""
+"""Parses CSV lines into typed Arrow columns, both for a DataFrame and for the direct path."""
 
 from __future__ import annotations
 
@@ -20,20 +20,20 @@ from prepspark.jobs.read.csv_parser import CsvParser
 from prepspark.jobs.read.lines import blocks
 from prepspark.jobs.read.readings import MISSING_WORDS, Plain
 
-# Arrow takes no spaces, and no plus before a whole number. Python reads those numbers instead.
+# Python parses the numbers that Arrow's cast refuses, such as " 1" and the integer "+1".
 ALWAYS_READ = {"bigint": int, "double": float}
 
 
 @dataclass(frozen=True)
 class CsvColumns:
     parser: CsvParser
-    names: Sequence[str]  # of the files' columns
-    folders: Mapping[str, int]  # the place of each folder's column among a block's
+    names: Sequence[str]  # the columns in the files, without the partition columns
+    folders: Mapping[str, int]  # each partition column's index in `FileChunk.folders`
     plain: Mapping[str, Plain]  # the columns to convert; the others stay text
     format: ClassVar[str] = "CSV"
 
     def batches(self, lines: Batches) -> Batches:
-        """Every column, for `mapInArrow`."""
+        """Yields batches of all the columns, for `mapInArrow`."""
         for _, columns in self.arrays(lines, [*self.names, *self.folders]):
             yield pa.RecordBatch.from_arrays(columns, [*map(str, range(len(columns)))])
 

@@ -1,4 +1,4 @@
-"""What one of Spark's date patterns, such as d-MMM-yy, says about the values that it reads."""
+"""Derives a column type and a regex from a Spark date pattern, such as d-MMM-yy."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from prepspark.report.spellings import DAY, MONTH, MONTH_NAME
 
 _TOKEN = re.compile(r"'(?P<quoted>[^']*)'|(?P<letter>[A-Za-z])(?P=letter)*|.", re.DOTALL)
 _ZONE_LETTERS = "VzOXxZ"
-# By the whole token, or else by its letter.
+# The regex for each token of a pattern. A token that is not listed uses that of its letter.
 _REGEXES = {
     "yy": r"\d\d",
     "y": r"\d{4}",
@@ -42,10 +42,10 @@ def type_of(pattern: str) -> str:
 
 
 def regex_of(pattern: str) -> str:
-    """Matches what looks like the pattern. It only finds the columns: Spark reads the dates."""
+    """A loose regex for the pattern. It only detects date columns, which Spark then parses."""
     parts, depth = [], 0
     for token in _TOKEN.finditer(pattern):
-        text = token[0].replace("L", "M")  # which is the month too
+        text = token[0].replace("L", "M")  # L also means the month
         if token["letter"]:
             parts.append(_REGEXES.get(text) or _REGEXES.get(text[0], ".+"))
         elif text == "[" or (text == "]" and depth):

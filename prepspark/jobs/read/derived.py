@@ -1,4 +1,4 @@
-"""`input.derive` and `input.where`, and the rules that keep a model's derived inputs true."""
+"""Applies `input.derive` and `input.where`, and keeps a batch's formulas the same as at fit."""
 
 from __future__ import annotations
 
@@ -26,9 +26,9 @@ _TIME_ZONE = "spark.sql.session.timeZone"
 def filtered_and_derived(
     frame: DataFrame, settings: Input, needs: Needs
 ) -> tuple[DataFrame, list[str]]:
-    """The frame, and the columns that a formula replaced with values of the same kind.
+    """Also returns the columns that a formula overwrote with values of the same kind.
 
-    `where` goes first if it can, so that it spares `derive` the rows that it would fail on.
+    The filter runs first when it can, so that it removes rows on which a formula would fail.
     """
     before = _kinds(frame)
     where = settings.where and pinned(settings.where, settings, [*before, *settings.derive])
@@ -37,7 +37,7 @@ def filtered_and_derived(
             frame, where = analysed(frame.where(where)), None
     for name, sql in settings.derive.items():
         if name in needs.optional_formulas and not can_evaluate(frame, sql):
-            frame = frame.drop(name)  # a column that it would replace must not pass for its result
+            frame = frame.drop(name)  # so that the raw column is not taken for the derived one
             continue
         with about(f"input.derive.{name}"):
             value = functions.expr(pinned(sql, settings, frame.columns))
@@ -54,7 +54,10 @@ def _kinds(frame: DataFrame) -> dict[str, str]:
 
 
 def refuse_replaced(replaced: Iterable[str], features: Collection[str], settings: Input) -> None:
-    """Served without Spark, nothing could tell such a column's raw values from its derived ones."""
+    """Refuses a feature column that `input.derive` overwrote with the same kind of value.
+
+    A model served without Spark does not run the formula, and could not detect a raw value.
+    """
     folded = {name.casefold() for name in features}
     for name in replaced:
         if name.casefold() in folded:
@@ -67,7 +70,7 @@ def refuse_replaced(replaced: Iterable[str], features: Collection[str], settings
 
 
 def feeding(formulas: Mapping[str, str], names: Iterable[str], sql: str = "") -> dict[str, str]:
-    """The formulas that the `names` and the `sql` rest on, in their order."""
+    """The formulas that `names` and `sql` depend on, directly or not, in their given order."""
     wanted, found = {name.casefold() for name in names}, {}
     for name, formula in reversed(list(formulas.items())):
         if name.casefold() in wanted or mentions(sql, name):
@@ -76,19 +79,19 @@ def feeding(formulas: Mapping[str, str], names: Iterable[str], sql: str = "") ->
 
 
 def resting_on(settings: Input, names: Collection[str], holds: Callable[[str], bool]) -> set[str]:
-    """The columns that are computed from a formula of which `holds` is true."""
+    """Those of `names` that depend, directly or not, on a formula for which `holds` is true."""
     found = {name for name, sql in settings.derive.items() if holds(sql)}
     return {name for name in names if found and found & feeding(settings.derive, [name]).keys()}
 
 
 def derivation_of(fitted: Fitted, settings: Input, session: SparkSession) -> Derivation:
-    """What a model must record, for a later batch to be derived as its training rows were."""
+    """The formulas and time zone that a model saves, to derive later batches in the same way."""
     formulas = feeding(settings.derive, fitted.inputs)
     return Derivation(formulas, session.conf.get(_TIME_ZONE) if formulas else None)
 
 
 def with_recorded(config: Config, fitted: Fitted) -> tuple[Config, Needs]:
-    """A transform job's config with the model's formulas in it, and what the job needs."""
+    """Merges the model's saved formulas into a transform job's config, and gives its `Needs`."""
     recorded = fitted.derivation.formulas
     spelled = {name.casefold(): name for name in recorded}
     given = {spelled.get(name.casefold(), name): sql for name, sql in config.input.derive.items()}
@@ -107,7 +110,7 @@ def with_recorded(config: Config, fitted: Fitted) -> tuple[Config, Needs]:
             )
     formulas = given
     if [name for name in given if name in recorded] != list(recorded):
-        # A formula that reads none of the model's may be there to mend a column that they read.
+        # Leading formulas that use none of the model's run first, as they may fix its inputs.
         others = {name: sql for name, sql in given.items() if name not in recorded}
         first = takewhile(
             lambda each: not any(mentions(each[1], x) for x in recorded), others.items()
@@ -123,7 +126,7 @@ def with_recorded(config: Config, fitted: Fitted) -> tuple[Config, Needs]:
 
 
 def require_same_formulas(earlier: Fitted, settings: Input) -> None:
-    """A model that extends another keeps its features, so they must keep their meaning too."""
+    """Refuses a changed formula for an extended model's input, as its features would change."""
 
     def spelled(formulas: Mapping[str, str]) -> dict[str, list[str]]:
         return {name.casefold(): spelling_of(sql) for name, sql in formulas.items()}

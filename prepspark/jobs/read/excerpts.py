@@ -1,4 +1,4 @@
-"""Quotes a broken file in a message, unless the text may hold a dropped or hashed column."""
+"""Quotes a malformed file in error messages, masked if it may hold a dropped or hashed column."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ _EXCERPT = re.compile("«(.*)»", re.DOTALL)
 
 
 def excerpt(text: str) -> str:
-    """Marks raw text in a task's message. The task does not know which columns are private."""
+    """Marks raw text in a task's error, so that the driver can mask it if it may be private."""
     return f"«{text}»"
 
 
@@ -23,7 +23,10 @@ def masked(text: str) -> str:
 
 @contextmanager
 def showing_excerpts(may_be_private: bool) -> Iterator[None]:
-    """In a row that cannot be parsed no cell's column is known, so all or none are masked."""
+    """Rewrites an error's excerpts: all are masked if `may_be_private`, and else all shown.
+
+    A malformed row cannot be split into columns, so the private cells cannot be masked alone.
+    """
 
     def shown(found: re.Match[str]) -> str:
         if may_be_private:

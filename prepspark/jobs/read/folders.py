@@ -1,4 +1,4 @@
-"""An input's folders: whether Spark reads them truly, and the columns that their names hold."""
+"""Checks Spark's listing of the input, and types and prunes its partition columns."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ from prepspark.storage.java_names import narrow_encoding, require_readable
 from prepspark.storage.locate import fits, is_glob, locate_to_compare, matching
 from prepspark.storage.place import Place, StorageError
 
-# What Spark's own guess of a type would give back unchanged. It takes 00501 for 501.
+# Partition values that survive Spark's type inference. It would turn 00501 into 501, for example.
 _EXACT = re.compile(r"0|-?[1-9]\d*|-?(0|[1-9]\d{0,6})\.(0|\d{0,7}[1-9])|\d{4}-\d\d-\d\d|__HIVE.*")
 _HIDDEN = re.compile(r"(^|/)(\.|_[^/=]*(/|$))")  # Spark lists no such file or folder
 
@@ -55,10 +55,10 @@ def _listed_by_spark(place: Place) -> list[Place]:
 
 
 def folder_fields(listing: DataFrame, settings: Input, texts: Collection[str]) -> list[StructField]:
-    """Their types, for a reader's schema. `listing` was loaded with a schema of one column."""
+    """The partition columns' types. In `listing`, they follow a single data column."""
     guessed = listing.schema.fields[1:]
     files = [unquote(uri) for uri in listing.inputFiles()] if guessed else []
-    # A declared type is then given by a cast that checks each value.
+    # A column in `input.types` is read as text, so that a later cast can check each value.
     as_text = {name.casefold() for name in (*texts, *settings.types)}
 
     def type_of(field: StructField) -> DataType:
@@ -73,17 +73,17 @@ def folder_fields(listing: DataFrame, settings: Input, texts: Collection[str]) -
 
 
 def pruned(lines: DataFrame, settings: Input) -> DataFrame:
-    """Only the folders that `where` lets through, if their names decide it."""
+    """Prunes partitions with `input.where`, if that filter uses only partition columns."""
     retyped = [name for name, dtype in settings.types.items() if dtype != "string"]
     folders = lines.drop(lines.columns[0], *settings.derive, *retyped)
-    # Spark refuses an aggregate of what is random, which must not be applied twice.
+    # The filter runs again later, so it must not be random. Spark refuses max() of one that is.
     if settings.where and can_evaluate(folders, f"max({settings.where})"):
         return lines.where(pinned(settings.where, settings, folders.columns))
     return lines
 
 
 def can_evaluate(frame: DataFrame, sql: str) -> bool:
-    """Whether SQL needs only the frame's columns. A filter would also find dropped ones."""
+    """Whether `sql` resolves on the frame. It selects, as a filter also sees dropped columns."""
     try:
         analysed(frame.selectExpr(sql))
     except (AnalysisException, ParseException):

@@ -1,4 +1,4 @@
-"""Reads JSON. Spark parses it, after a survey for what Spark would lose without a word."""
+"""Reads JSON. A first pass finds the types, and any values that Spark would silently lose."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ _OWN_DIALECT = re.compile(
 
 
 def is_plain_json(settings: Input) -> bool:
-    """Whether the options leave Spark reading what the survey does, and in the same way."""
+    """Whether the options leave Spark parsing standard JSON, which is all the survey can read."""
     options = [f"{key}={value}".lower() for key, value in settings.options.items()]
     return not any(map(_OWN_DIALECT.match, options))
 
@@ -44,7 +44,7 @@ def is_plain_json(settings: Input) -> bool:
 def read_json(
     session: SparkSession, settings: Input, needs: Needs
 ) -> tuple[Typed, int, LinesSource | None]:
-    """The table, how many times the files were read to find its types, and any direct source."""
+    """Returns the typed table, the passes spent to infer its schema, and any direct source."""
     given = settings.lower_case_options()
     text = load_text(session, settings.name, given)
     folders = folder_fields(text, settings, needs.text_columns(settings))
@@ -82,7 +82,7 @@ def read_json(
         for at, x in enumerate(names)
     )
     frame = frame.toDF(*(f"c{at}" for at in range(len(names)))).selectExpr(*texts).toDF(*names)
-    # JSON has one way to write a number, and none for a date.
+    # JSON's decimal mark is always a point, and it has no dates, so ignore saved date formats.
     learned = {name: each._replace(date_format=None) for name, each in needs.readings.items()}
     columns = TextColumns(shapes, replace(settings, decimal="."), replace(needs, readings=learned))
     typed = columns.typed(frame)
@@ -90,7 +90,7 @@ def read_json(
         is_optional = shapes[name].rows() - shapes[name].rows(["missing"]) < found.rows
         typed.readings[name] = reading._replace(decimal=None, is_optional=is_optional)
     direct = None
-    # Any other option may change how Spark parses.
+    # The direct path allows only options that select files, as others may change Spark's parsing.
     if not spans_lines and given.keys() <= LISTING_OPTIONS:
         text = load_text(session, settings.name, given, folders)
         direct = _direct(pruned(text, settings) if folders else text, typed, columns, own, settings)
@@ -100,7 +100,7 @@ def read_json(
 def _direct(
     text: DataFrame, typed: Typed, columns: TextColumns, keys: Mapping[str, str], settings: Input
 ) -> LinesSource:
-    """`keys` has the key of each column that the JSON spells otherwise."""
+    """The source for the direct path. `keys` maps a column's name to its key in the JSON."""
     folders = text.columns[1:]
     dtypes = {
         name: ARROW_TYPES[plain.type]
@@ -114,7 +114,7 @@ def _direct(
 
 
 def _text_sql(value: str, shapes: Shapes, settings: Input, name: str) -> str:
-    if shapes.keys() & {"point", "missing"}:  # Spark 3 puts these in quotes
+    if shapes.keys() & {"point", "missing"}:  # Spark 3 returns NaN and Infinity in quotes
         words = "'\"NaN\"', '\"Infinity\"', '\"-Infinity\"'"
         value = f"IF({value} IN ({words}), trim(BOTH '\"' FROM {value}), {value})"
     return without(value, "string", settings.nulls_of(name))
@@ -129,7 +129,7 @@ def _optional_and_absent(names: list[str], needs: Needs) -> list[str]:
 
 
 def _refuse_whole_tables(found: Survey, nested: list[str], files: int, needs: Needs) -> None:
-    """Spark takes an object that holds a whole table for one row."""
+    """Refuses JSON that wraps all the rows in one object, which Spark would read as one row."""
     plain = found.shapes.keys() - set(nested)
     is_wrapper = found.rows == 1 and plain.isdisjoint(needs.types) if plain else found.rows <= files
     if nested and is_wrapper and not any(mentions(needs.sql, name) for name in nested):
@@ -148,7 +148,7 @@ def _surveyed(
 
 
 def _unquoted(shapes: Shapes, is_known_number: bool) -> Shapes:
-    """What is in quotes is a word, whatever it spells, unless it stands among numbers."""
+    """Treats quoted values such as "12" as words, unless the column is numeric or boolean."""
     as_spelled = is_known_number or bool(shapes.keys() & {*NUMBER_SHAPES, "boolean"})
     return Shapes.merged(
         (name.lstrip('"') if as_spelled or name[0] != '"' else "word", shape)

@@ -1,4 +1,4 @@
-"""Surveys JSON in a Spark task: the shapes of each key's values, and what Spark would misread."""
+"""Scans JSON in a Spark task, to find each key's value shapes and what Spark would misread."""
 
 from __future__ import annotations
 
@@ -17,18 +17,18 @@ from prepspark.jobs.read.json_values import parsed_lines
 from prepspark.jobs.read.lines import FileChunk, NeedsWholeFilesError, Survey
 from prepspark.report.spellings import Shape, Shapes
 
-NESTED = "nested"  # in place of a shape
-# The shapes in quotes that can belong among numbers.
+NESTED = "nested"  # the shape given to objects and arrays
+# The shapes that are told apart in JSON strings, since numbers are sometimes written in quotes.
 _QUOTED = ("whole", "long", "huge", "digits", "point", "missing", "placeholder", "word")
 _SHAPE_OF_KIND = {float: "point", bool: "boolean", int: "whole"}
 _BARE_TYPES = (pa.float64(), pa.bool_(), pa.int64())
-_MOST_WHOLE = 9e15  # from here, a whole number has the shape "long"
+_MOST_WHOLE = 9e15  # integers from this size up have the shape "long"
 
 
 def survey_chunk(
     settings: Input, encoding: str | None, whole: bool, chunk: FileChunk, pieces: Iterator[bytes]
 ) -> Iterator[Survey]:
-    """With `whole`, each piece is a file. Otherwise it is some lines."""
+    """Yields a survey of each piece, which is a file if `whole` is set and otherwise lines."""
     is_first = not (whole or chunk.before)
     for data in pieces:
         if not (whole or encoding) and (found := _surveyed_in_arrow(data, settings)):
@@ -48,12 +48,12 @@ def survey_chunk(
 
 
 def _surveyed_in_arrow(data: bytes, settings: Input) -> Survey | None:
-    """None where only Python's parser can tell what the lines hold, or what is wrong with them."""
+    """Surveys the lines with pyarrow. Returns None if they need Python's slower parser."""
     # An inner object may be a map with countless keys, and pyarrow would make a column for each.
     if data.count(b"{") > data.count(b"\n") + 1:
         return None
     table = parsed_lines(data, {}, infers=True)
-    # pyarrow takes text that looks like a time for one.
+    # pyarrow infers timestamps from text that looks like one, so parse those keys again as text.
     if table and (times := [x.name for x in table.schema if pa.types.is_timestamp(x.type)]):
         table = parsed_lines(data, dict.fromkeys(times, pa.string()), infers=True)
     if not table:
@@ -67,7 +67,7 @@ def _surveyed_in_arrow(data: bytes, settings: Input) -> Survey | None:
             found.shapes[name] = _quoted_shapes(values, settings.nulls_of(name))
         elif values.type in _BARE_TYPES:
             ends = list(pc.min_max(values).as_py().values())
-            # Among fractions, pyarrow has rounded any long whole number.
+            # In a column that also has fractions, pyarrow may have rounded a large integer.
             if values.type == pa.float64() and any(abs(end) >= _MOST_WHOLE for end in ends):
                 return None
             found.shapes[name] = _bare_shapes(ends, len(values))
@@ -113,21 +113,21 @@ def _shapes_of(values: list[Any], nulls: Collection[str]) -> Shapes:
         alike = [value for value in values if type(value) is kind]
         shapes |= _bare_shapes([min(alike), max(alike)], len(alike))
     if str in kinds:
-        # A lone surrogate, which JSON can spell, is not UTF-8.
+        # JSON can escape a lone surrogate, which UTF-8 cannot encode.
         texts = [value.encode(errors="replace") for value in values if type(value) is str]
         shapes |= _quoted_shapes(pa.array(texts, pa.large_string()), nulls)
     return shapes
 
 
 def _bare_shapes(ends: Sequence[Any], rows: int) -> Shapes:
-    """For numbers or booleans of one Python type, given the least and the greatest."""
+    """The shapes of unquoted values of one Python type, given their minimum and maximum."""
     texts, kind = list(map(json.dumps, ends)), type(ends[0])
     name = min(Shapes.of(pa.array([max(texts, key=len)]))) if kind is int else _SHAPE_OF_KIND[kind]
     return Shapes({name: Shape(rows, *texts)})
 
 
 def _quoted_shapes(texts: pa.Array, nulls: Collection[str]) -> Shapes:
-    """Their names start with a quote, which tells them from the shapes of bare values."""
+    """The shapes of JSON strings. Each name gets a leading quote, unlike an unquoted value's."""
     if nulls:
         texts = texts.filter(pc.invert(pc.is_in(texts, pa.array(list(nulls), texts.type))))
     quoted = Shapes.of(texts, _QUOTED)

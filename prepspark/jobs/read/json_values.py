@@ -15,7 +15,7 @@ from prepspark.engines.spark.duplex import Batches
 from prepspark.engines.spark.stores import NeedsSpark
 from prepspark.jobs.read.lines import blocks
 
-# The types in which pyarrow reads a JSON value as Spark does, or else refuses it.
+# For these types, pyarrow either reads a JSON value exactly as Spark does or raises an error.
 ARROW_TYPES = {
     "string": pa.string(),
     "boolean": pa.bool_(),
@@ -33,7 +33,8 @@ def parsed_lines(data: bytes, types: Mapping[str, pa.DataType], infers: bool) ->
     breaks = np.flatnonzero(characters == ord("\n"))
     if not (data.startswith(b"{") and data.endswith(b"}")):
         return None
-    # pyarrow lets an object span lines or share one. But no object has "}{" inside it.
+    # pyarrow lets objects span or share lines. "}\n{" at each break rules out the first, and the
+    # row count below rules out the second.
     before, after = characters[breaks - 1], characters[breaks + 1]
     if (before != ord("}")).any() or (after != ord("{")).any():
         return None
@@ -54,8 +55,8 @@ def parsed_lines(data: bytes, types: Mapping[str, pa.DataType], infers: bool) ->
 @dataclass(frozen=True)
 class JsonColumns:
     keys: Mapping[str, str]  # each column's key in the objects
-    types: Mapping[str, pa.DataType]  # by key
-    folders: Sequence[str]  # the columns whose values are in the folders' names
+    types: Mapping[str, pa.DataType]  # each key's Arrow type
+    folders: Sequence[str]  # the partition columns
     format: ClassVar[str] = "JSON"
 
     def arrays(self, lines: Batches, wanted: Sequence[str]) -> Iterator[tuple[int, list[pa.Array]]]:

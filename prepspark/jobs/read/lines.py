@@ -1,4 +1,4 @@
-"""Text files as Spark hands them out, in blocks of whole lines, and one read to survey them."""
+"""Reads text files as lines, grouped by file split (a block), and surveys them in one pass."""
 
 from __future__ import annotations
 
@@ -25,13 +25,13 @@ LINE = StructField("_prepspark_line", StringType())
 
 class FileChunk(NamedTuple):
     file: str
-    before: int  # how many of the file's bytes lie before it, and after it
+    before: int  # `before` and `after` count the bytes of the file on each side of this split
     after: int
-    folders: Sequence[Any] = ()  # the values of the folders' columns
+    folders: Sequence[Any] = ()  # the values of the partition columns
 
 
 class NeedsWholeFilesError(PrepError):
-    """A file cannot be read in the parts that it was cut into."""
+    """A file cannot be parsed split by split, so one task must read all of it."""
 
 
 @dataclass
@@ -50,7 +50,7 @@ class Survey:
             self.headers[names] = min(file, self.headers.get(names, file))
 
     def shapes_of(self, names: Sequence[str]) -> dict[str, Shapes]:
-        """Each column's shapes, in whichever letter case its files name it."""
+        """Each column's shapes, merged over files that spell its name in another letter case."""
         named = Survey(shapes={name: Shapes() for name in names})
         by_folded = {name.casefold(): name for name in names}
         for own, shapes in self.shapes.items():
@@ -70,7 +70,7 @@ def load_text(
 
 
 def placed(text: DataFrame, folders: Sequence[str] = ()) -> DataFrame:
-    """Each line's bytes, after the fields of its `FileChunk`."""
+    """Selects each line as bytes, with its file, its split's position and its partition."""
     after = "_metadata.file_size - _metadata.file_block_start - _metadata.file_block_length"
     place = ["_metadata.file_path", "_metadata.file_block_start", after]
     lines = text.selectExpr(*place, f"CAST({LINE.name} AS binary)", *map(backticked, folders))
@@ -78,7 +78,7 @@ def placed(text: DataFrame, folders: Sequence[str] = ()) -> DataFrame:
 
 
 def blocks(batches: Batches) -> Iterator[tuple[FileChunk, Iterator[bytes]]]:
-    """Each block, with its bytes in pieces that end where a line ends."""
+    """Yields each split, with an iterator over its bytes in pieces of whole lines."""
     for block, pieces in groupby(_pieces(batches), key=lambda piece: piece[0]):
         yield block, (data for _, data in pieces)
 
@@ -99,12 +99,12 @@ Surveyor = Callable[[FileChunk, Iterator[bytes]], Iterator[Survey]]
 
 
 def survey(lines: DataFrame, surveyor: Surveyor) -> Survey:
-    """What `surveyor` finds in all the blocks."""
+    """Runs `surveyor` on every split in one Spark job, and merges the results."""
     found = Survey()
     for row in lines.mapInArrow(shipped(_survey_task, surveyor), "survey binary").collect():
         found.add(pickle.loads(row[0]))
     if found.problems:
-        # Only a file's first problem is real: a block after it may have begun inside a record.
+        # Report the earliest error. Later splits may fail only because they start inside a record.
         file, _, error = min(found.problems, key=lambda problem: problem[:2])
         error.args = (f"{file}: {error}",)
         raise error

@@ -38,7 +38,7 @@ class LinesSource(DirectSource):
 
 
 def direct_columns(frame: DataFrame, parsed: Collection[str]) -> dict[str, Expr | str]:
-    """The columns of a `LinesSource` whose parser gives only those in `parsed`."""
+    """Maps each column to its expression, or to the reason why only Spark can read it."""
     return {
         name: Column(name, types.from_sql_name(dtype))
         if name in parsed and dtype != "void"
@@ -48,7 +48,7 @@ def direct_columns(frame: DataFrame, parsed: Collection[str]) -> dict[str, Expr 
 
 
 class _LinesReader(Reader):
-    known_rows = 1  # the survey has found some
+    known_rows = 1  # a lower bound: the survey has refused an empty input
 
     def __init__(self, source: LinesSource, columns: Sequence[Column]) -> None:
         super().__init__(source, columns)

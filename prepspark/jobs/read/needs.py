@@ -1,4 +1,4 @@
-"""What a job knows of the columns before it reads them."""
+"""What the config and the model tell the reader about the columns, before any data is read."""
 
 from __future__ import annotations
 
@@ -26,25 +26,25 @@ from prepspark.storage.models import DAMAGED
 
 @dataclass(frozen=True)
 class Needs:
-    names: Collection[str] = ()  # a column that differs only by letter case takes such a name
-    is_carried: Callable[[str], bool] = lambda name: False  # it must come out as it went in
-    is_unused: Callable[[str], bool] = lambda name: False  # it stays text if its type is unclear
+    names: Collection[str] = ()  # the expected names, which are matched in any letter case
+    is_carried: Callable[[str], bool] = lambda name: False  # passed through unchanged, like an id
+    is_unused: Callable[[str], bool] = lambda name: False  # may stay text if its type is unclear
     sql: str = ""  # the config's SQL, which may compute on a carried column
     hiding_steps: Sequence[Step] = ()  # those that drop or hash columns
-    # From a model.
+    # The fields below come from a fitted model.
     types: Mapping[str, str] = field(default_factory=dict)
     readings: Mapping[str, Reading] = field(default_factory=dict)
     features: Collection[str] = ()  # the columns that its features are computed from
-    optional_formulas: Collection[str] = ()  # of `input.derive`: those that no feature rests on
+    optional_formulas: Collection[str] = ()  # `input.derive` formulas that a batch may skip
 
     def text_columns(self, settings: Input) -> set[str]:
-        """The columns that are text, whatever they hold."""
+        """The columns that the config or the model declares as strings, whatever they hold."""
         learned = {name: reading.type for name, reading in self.readings.items()}
         known = {**self.types, **learned, **settings.types}
         return {name for name, dtype in known.items() if dtype == "string"}
 
     def is_private(self, name: str) -> bool:
-        """Whether a step may drop or hash a column, so that no message must quote its values."""
+        """Whether a step may drop or hash the column, so that errors must not quote its values."""
         return any(
             not isinstance(step.columns, Names)
             or (name in step.columns.names) != isinstance(step, Select)
@@ -68,7 +68,7 @@ class Needs:
         )
         if extended is None:
             return needs
-        # Text is read as it was for the earlier model, or `007` could lose its code to `7`.
+        # Use the earlier model's types, or its category "007" could be read as the number 7.
         known = cls.to_transform(config, extended)
         return replace(
             needs, names={*names, *known.names}, types=known.types, readings=known.readings
@@ -84,7 +84,7 @@ class Needs:
         known = {
             name: types.sql_name(dtype)
             for name, dtype in schema.items()
-            # Whether a time has a zone is for its text to say.
+            # Timestamps are left out, because their text decides whether they have a time zone.
             if types.kind(dtype) in types.CATEGORIES and name not in config.input.derive
         }
         return cls(
@@ -100,7 +100,7 @@ class Needs:
 
     @classmethod
     def to_profile(cls, config: Config) -> Needs:
-        """An unclear column is what a profile is there to show."""
+        """Lets every column of unclear type stay text, so that the profile can report on it."""
         return cls(
             [config.target] if config.target else [],
             is_unused=lambda name: True,

@@ -58,9 +58,9 @@ class Source(NamedTuple):
     frame: DataFrame
     find_direct: Callable[[], DirectSource]
     passes: int = 0  # how many times the data was read to find its types
-    readings: Mapping[str, Reading] = MappingProxyType({})  # of the columns that came as text
-    unclear: Mapping[str, UnclearError] = MappingProxyType({})  # why some of those stayed text
-    replaced: Sequence[str] = ()  # the columns to which `derive` gave other values of their kind
+    readings: Mapping[str, Reading] = MappingProxyType({})  # how each text column was parsed
+    unclear: Mapping[str, UnclearError] = MappingProxyType({})  # why a column had to stay text
+    replaced: Sequence[str] = ()  # the columns that `derive` overwrote with the same kind of value
 
     def for_passes(self) -> SparkFrame:
         return SparkFrame(self.frame, self.find_direct)
@@ -91,7 +91,7 @@ def _read(session: SparkSession, settings: Input, needs: Needs) -> Source:
         )
         united = _united(parts, settings, needs)
     frame, replaced = filtered_and_derived(united, settings, needs)
-    if versioned is None and (settings.table or kind == "iceberg"):  # such as a view of tables
+    if versioned is None and (settings.table or kind == "iceberg"):  # a view may read such tables
         frame = at_one_version(frame)
     bare = None
     if is_bare and united is parts[0].frame and not settings.derive:
@@ -125,7 +125,7 @@ def _part_of(frame: DataFrame) -> FileGroup:
 
 
 def _load_one_version(session: SparkSession, settings: Input) -> DataFrame | None:
-    """None unless the input is a Delta or Iceberg table."""
+    """Loads a Delta or Iceberg table, pinned to one snapshot. Returns None for other inputs."""
 
     def load(options: Mapping[str, str]) -> DataFrame:
         reader = session.read.options(**options)
@@ -136,7 +136,7 @@ def _load_one_version(session: SparkSession, settings: Input) -> DataFrame | Non
 
 
 def _load(session: SparkSession, settings: Input, needs: Needs) -> tuple[list[FileGroup], bool]:
-    """The parts, and whether they are one scan of Parquet files with Spark's usual options."""
+    """A group for each schema, and whether the input is one Parquet scan with no options."""
     if settings.table:
         table = session.read.options(**settings.options).table(settings.table)
         return [_part_of(analysed(table))], False
@@ -166,7 +166,7 @@ def _load(session: SparkSession, settings: Input, needs: Needs) -> tuple[list[Fi
 
 
 def _united(parts: Sequence[FileGroup], settings: Input, needs: Needs) -> DataFrame:
-    """The parts as one table, in which each column has one type and no `null_values`."""
+    """Unions the groups, with one type for each column and with `null_values` set to null."""
     known, seen = set(needs.names), defaultdict(set)
     spellings = []
     for part in parts:

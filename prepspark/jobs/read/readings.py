@@ -1,4 +1,7 @@
-"""Gives text columns their types: as a model learned, or as the shapes of all their values show."""
+"""Chooses each text column's type, from the config, the model or the shapes of its values.
+
+A shape is a class of values, such as "whole" or "iso date". `report/spellings.py` defines them.
+"""
 
 from __future__ import annotations
 
@@ -32,13 +35,13 @@ from prepspark.report.spellings import (
 
 _LONG = {"long", "huge"}
 _WHOLE = {"whole", "spaced", *_LONG}
-# By decimal mark: the shapes that prove it, and those that have a fraction under it.
+# For each decimal mark: the shapes that prove a column uses it, and those that are then fractions.
 _MARKED = {".": {"point", "grouped point"}, ",": {"comma", "grouped comma"}}
 _FRACTIONS = {
     ".": _MARKED["."] | {"point or thousands"},
     ",": _MARKED[","] | {"comma or thousands"},
 }
-# By pattern, once ".", "-" and " " are written "/".
+# The shapes that each date pattern reads, after ".", "-" and " " are replaced with "/".
 _DATES = {
     "yyyy/M/d": {"iso date", "year first"},
     "d/M/yyyy": {"day first", "day or month first"},
@@ -51,9 +54,9 @@ _ISO = {
     "timestamp_ntz": {"iso date", "local time"},
     "timestamp": {"zoned time"},
 }
-# The shapes that Spark's own cast reads exactly, which is faster than one that checks.
+# For each type, the shapes that Spark's plain cast reads exactly, so they need no slower check.
 _PLAIN = _ISO | {"timestamp": set(), "bigint": _WHOLE, "double": NUMBER_SHAPES - _LONG}
-# The shapes that Arrow's cast reads as Spark's does, or else refuses.
+# For each type, the shapes that Arrow's cast either reads as Spark's does or refuses.
 _PLAINEST = _ISO | {"boolean": {"boolean"}, "double": {"whole", "point", "point or thousands"}}
 _PLAINEST |= {name: {"whole"} for name in ("tinyint", "smallint", "int", "bigint")}
 _MOSTLY = 0.9
@@ -62,7 +65,7 @@ MISSING_WORDS = tuple(MISSING.upper().split("|"))
 
 
 class UnclearError(PrepError):
-    """A column cannot be read as it should be. Its text is always safe."""
+    """A column's type or format is ambiguous. Keeping the column as text is always safe."""
 
     def __init__(self, name: str, cause: str, remedy: str) -> None:
         as_text = f"keep it as text with input.types: {{{name}: string}}"
@@ -70,11 +73,11 @@ class UnclearError(PrepError):
 
 
 class DecimalMarkError(UnclearError):
-    suggests_thousands = False  # its only commas stand before three digits, in a file of commas
+    suggests_thousands = False  # commas appear only as in "1,234", in a comma-separated file
 
 
 class Plain(NamedTuple):
-    """How Arrow reads a column of text."""
+    """The type that Arrow casts a text column to, and whether it has words such as "NA"."""
 
     type: str
     has_missing_words: bool = False
@@ -83,7 +86,7 @@ class Plain(NamedTuple):
 class Typed(NamedTuple):
     frame: DataFrame
     readings: dict[str, Reading]
-    unclear: dict[str, UnclearError]  # the columns that stayed text for want of a setting
+    unclear: dict[str, UnclearError]  # the columns that stayed text because their type is unclear
 
 
 class TextColumns:
@@ -99,7 +102,7 @@ class TextColumns:
         self._marks = {mark for mark, proof in _MARKED.items() if numbers & proof}
 
     def plain(self) -> dict[str, Plain]:
-        """The columns in which Arrow's parsers find the values that Spark's would."""
+        """The columns that Arrow can parse with exactly the same result as Spark."""
         found = {}
         for name, shapes in self._shapes.items():
             try:
@@ -115,7 +118,7 @@ class TextColumns:
         return found
 
     def typed(self, text: DataFrame, parsed: Collection[str] = ()) -> Typed:
-        """The frame with a type for each column whose shapes are known, unless it is `parsed`."""
+        """Casts each surveyed column to its type, except those that tasks have `parsed`."""
         names, needs = text.columns, self._needs
         readings, unclear, problems = {}, {}, []
         for name in self._shapes:
@@ -139,7 +142,7 @@ class TextColumns:
         return Typed(text.toDF(*plain).selectExpr(*sql).toDF(*names), readings, unclear)
 
     def _require_use_of_date_format(self, readings: Mapping[str, Reading]) -> None:
-        """A pattern with a mistake in it would leave the dates as text, to be encoded."""
+        """Refuses an unused `date_format`, since a typo would turn dates into categories."""
         pattern = self._settings.date_format
         if not pattern or self._needs.types:  # a later batch need not have such dates
             return
@@ -163,7 +166,7 @@ class TextColumns:
         return Reading(kind)
 
     def _inferred(self, name: str) -> str:
-        """The kind of type. A few stray values must not turn numbers or dates into categories."""
+        """Infers a type. Numbers or dates with a few stray values are an error, not text."""
         shapes, kinds = self._shapes[name], self._kinds[name]
         if not kinds:
             return "string" if self._needs.is_carried(name) else "double"
@@ -187,12 +190,12 @@ class TextColumns:
         return "string"
 
     def _has_given_date_format(self, name: str) -> bool:
-        """Whether `input.date_format` makes dates of what would be words or numbers."""
+        """Whether enough values match `input.date_format` to read the column as dates."""
         shapes = self._shapes[name]
         if FITTING not in shapes:
             return False
         share = shapes.rows([FITTING]) / shapes.rows([FITTING, UNFITTING])
-        # Some numbers look like 20240310 by chance, and any of four digits like a year.
+        # Numbers need stronger evidence: some match yyyyMMdd by chance, and 1234 matches yyyy.
         if self._kinds[name] <= {*NUMBER_SHAPES, "digits"}:
             is_dates = share >= _MOSTLY and "M" in str(self._settings.date_format)
         else:
@@ -224,7 +227,7 @@ class TextColumns:
         has_fraction = bool(kinds & _FRACTIONS[mark or "."])
         is_declared, is_carried = name in self._settings.types, self._needs.is_carried(name)
         strays = kinds - NUMBER_SHAPES - (set() if is_carried and not is_declared else {"digits"})
-        # Else the cast finds the strays, and takes forms such as 007.5.
+        # With a declared type, the cast checks the stray values, and accepts forms such as 007.5.
         if strays and (not is_declared or self._has_other_marks(name, mark)):
             raise self._strays(name, f"is read as {dtype}", strays)
         if is_declared:
@@ -232,7 +235,7 @@ class TextColumns:
         if has_fraction and kinds & _LONG:
             cause = f"has fractions, and a double would round {self._shown(name, _LONG)}"
             raise UnclearError(name, cause, f"Set input.types: {{{name}: 'decimal(38,6)'}}")
-        # Codes are not written with a decimal comma.
+        # Keep ids such as "1.10" unchanged. A value with a decimal comma is a number, not an id.
         if is_carried and ALTERED in shapes and not (mark == "," and kinds - _WHOLE):
             self._refuse_to_alter(name)
         if not dtype or re.search(r"int$|,0\)", dtype):  # a later batch may need a wider type
@@ -241,24 +244,24 @@ class TextColumns:
         return Reading(dtype, mark)
 
     def _refuse_to_alter(self, name: str) -> None:
-        """A carried column stays text, unless the config's SQL may compute on it."""
+        """Keeps a pass-through column as text, unless the config's SQL may compute on it."""
         altered = self._shapes[name].examples([ALTERED])
         cause = f"is carried along, and a number would alter {listed(altered)}"
         error = UnclearError(name, cause, "Give it a number's type in input.types")
         if not mentions(self._needs.sql, name):
             raise error
-        # SQL needs 10.50 as a number, but +4930123 is as likely a telephone's: neither is safe.
+        # The SQL may need a number, but +4930123 may be a phone number, so the user must choose.
         if self._kinds[name] <= _WHOLE and altered[0].startswith("+"):
             raise PrepError(str(error))
 
     def _decimal_mark(self, name: str, given: str | None) -> str | None:
-        """None if nothing shows it and no value needs it."""
+        """The column's decimal mark, or None if it is unknown and no value needs one."""
         kinds = self._kinds[name] & NUMBER_SHAPES - _WHOLE
         own = {mark for mark, proof in _MARKED.items() if kinds & proof}
         marks = own | {given} if given else own or self._marks
         if kinds == {"point or thousands"} and not marks and self._delimiter != ";":
             marks = {"."}
-        # Between commas, "1,2" is as likely to be a list.
+        # In a comma-separated file, "1,2" may be a list, so a decimal comma is never inferred.
         if len(marks) == 1 and (given or marks == {"."} or self._delimiter != ","):
             return min(marks)
         if not kinds:
@@ -305,7 +308,7 @@ class TextColumns:
             value = f"IF(upper(trim({value})) IN {MISSING_WORDS}, NULL, {value})"
         text, source = value, "string"
         if is_number(dtype) and self._has_other_marks(name, reading.decimal):
-            # Characters past the end of the third argument are deleted.
+            # translate() turns the decimal mark into "." and deletes the thousands separators.
             marks = literals.string((",." if reading.decimal == "," else ".,") + SPACES)
             text = f"translate({text}, {marks}, '.')"
         elif pattern:
@@ -316,7 +319,7 @@ class TextColumns:
             text, source = f"try_to_timestamp({text}, {literals.string(pattern)})", "timestamp"
             if lacks_century(pattern):
                 text = _with_sure_century(text, value, name)
-        # A model's float was rounded at fit too.
+        # Rounding to a float is allowed if the model's type is float, as in its training data.
         rounds = dtype == "float" and name not in self._settings.types
         if not pattern and (rounds or self._kinds[name] <= _PLAIN.get(dtype, set())):
             source = dtype
@@ -324,7 +327,7 @@ class TextColumns:
 
 
 def _with_sure_century(time: str, value: str, name: str) -> str:
-    """SQL that fails on the years 69 to 99. Spark puts them after 2000, and Python before."""
+    """SQL that fails on two-digit years from 69: Spark reads 69 as 2069, and Python as 1969."""
     error = literals.refusal(
         f"Column {name!r} holds ",
         value,

@@ -1,4 +1,4 @@
-"""Refuses an input whose files are not the whole truth about its rows."""
+"""Refuses an input in mid-commit, or a Delta, Hudi or Iceberg table read as plain files."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from prepspark.storage.commit import Commits
 from prepspark.storage.locate import is_glob, locate_to_read, matching
 from prepspark.storage.place import Place, StorageError
 
-# The folder by which each table format is known, and the ending of a file in it.
+# The metadata folder that identifies each table format, and the suffix of a file in that folder.
 _MARKS = {
     "delta": ("_delta_log", ""),
     "hudi": (".hoodie", ""),
@@ -22,7 +22,7 @@ _MOST_TABLES = 20
 
 
 def check_input(session: Any, settings: Input) -> None:
-    """Only reads. The input may be a table's folder, or any partition or file inside one."""
+    """Checks the input's parent folders too, since it may be a partition or file of a table."""
     for folder in _folders_around(session, settings):
         # A user may have no right to the folders above the input.
         with suppress(StorageError):
@@ -38,13 +38,13 @@ def check_input(session: Any, settings: Input) -> None:
 def _folders_around(session: Any, settings: Input) -> list[Place]:
     if settings.table:
         records = CatalogTable(session, settings.table).properties().get(RECORDS_AT)
-        uri = records and decoded(records, records)  # 0.2 wrote it as plain text
+        uri = records and decoded(records, records)  # version 0.2 stored the URI as plain text
         return [locate_to_read(uri, session)] if uri else []
     if not settings.path:
         return []
     pattern = locate_to_read(settings.path, session)
     matches = [each.parent for each in matching(pattern / "inside")]
-    # A glob may match a few whole tables. Thousands of matches are files or partitions.
+    # Check a glob's matches only if they are few. Many matches are files or partitions, not tables.
     places = matches if len(matches) <= _MOST_TABLES else []
     above = [each for place in [*matches, pattern] for each in place.parents]
     return [each for each in dict.fromkeys([*places, *above]) if not is_glob(each.path)]

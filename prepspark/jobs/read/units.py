@@ -1,4 +1,4 @@
-"""Takes a unit such as "%" or "US$" off the cells of a CSV column, which leaves numbers."""
+"""Strips a unit such as "%" or "US$" from a CSV column's cells, so that they parse as numbers."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ _UNIT = re.compile(rf"[^\d\s.,+()'{MINUS}-]+(\.(?= ))?")
 
 
 def without_unit(cells: pa.ChunkedArray, unit: str) -> pa.ChunkedArray:
-    """A currency also brings the forms of accountants: ($10) and $10- are -10, and $- is 0."""
+    """Strips the unit. For a currency, it also reads ($10) and $10- as -10, and $- as 0."""
     mark, signs = f"{_GAP}{re.escape(unit)}{_GAP}", f"[-+{MINUS}(]?"
     rewrites = {rf"^({signs}){mark}|{mark}(\)?)$": r"\1\2", f"^{MINUS}": "-"}
     if pc.match_substring_regex(pa.scalar(unit), rf"(?i)^({CURRENCY})\.?$").as_py():
@@ -28,7 +28,7 @@ def without_unit(cells: pa.ChunkedArray, unit: str) -> pa.ChunkedArray:
 
 
 def common_unit(texts: Sequence[str]) -> str | None:
-    """The one unit without which all of these texts are numbers, if there is one."""
+    """The single unit, if there is one, whose removal makes all of these texts numbers."""
     units = {found[0] for text in texts for found in _UNIT.finditer(text)}
     if len(units) != 1:
         return None

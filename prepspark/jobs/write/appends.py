@@ -1,4 +1,4 @@
-"""The rule that makes an append safe to run again, on every kind of output.
+"""The rule that makes an append idempotent, on every kind of output.
 
 A scheduler may rerun a job at any time, even after it succeeded, and that looks just like a retry.
 So each output remembers the last batch that each config appended to it.
@@ -25,7 +25,10 @@ class LastAppend(NamedTuple):
 
 
 def is_repeat(output: object, batch: Batch, last: LastAppend | None) -> bool:
-    """Whether the output has this batch already. Refuses input that may overlap with the last."""
+    """Whether the output has this batch already.
+
+    Raises an error for a different batch after a stopped append, since their rows may overlap.
+    """
     if last is None:
         return False
     if last.batch == batch.name:
@@ -41,11 +44,11 @@ def is_repeat(output: object, batch: Batch, last: LastAppend | None) -> bool:
 
 
 def count_missing(batch: Batch, rows: DataFrame, held: DataFrame) -> int:
-    """How many of a batch's `rows` are not among those `held`. It reads all of both."""
+    """Counts the batch's `rows` that the output's rows, `held`, lack. It scans both in full."""
     volatile, theirs = {name.lower() for name in batch.volatile}, fields_of(held)
 
     def comparable(field: StructField) -> Column:
-        # The output may have stored a value in a type of its own.
+        # Compare in the output's type, since the write may have converted the value.
         value = column(field.name).cast(field.dataType)
         return value if is_hashable(field.dataType.simpleString()) else value.cast("string")
 

@@ -28,7 +28,7 @@ T = TypeVar("T")
 
 
 class Projections(Mapping[str, DataFrame]):
-    """Each part's rows, just as the model gives them. Spark plans one only when it is asked for."""
+    """Each part's transformed rows. Spark plans a part's DataFrame only on first access."""
 
     def __init__(self, parts: Mapping[str, Projection]) -> None:
         self.parts = parts
@@ -49,7 +49,8 @@ class Batch:
     fingerprint: str
     partition_by: Sequence[str]
     inputs: InputRows
-    drops_rows: bool  # whether a step drops some. A partition that loses all is still replaced.
+    # True if a step drops rows. An emptied partition is still replaced.
+    drops_rows: bool
     volatile: Collection[str]  # columns that a retry computes differently, such as the time
     batch_id: str | None
     mode: str
@@ -60,7 +61,7 @@ class Batch:
 
     @property
     def columns(self) -> dict[str, str]:
-        """The name and the type of each."""
+        """Each column's Spark SQL type, by name."""
         if not isinstance(self.frames, Projections):
             return dict(self.first.dtypes)
         schema = next(iter(self.frames.parts.values())).schema
@@ -68,13 +69,16 @@ class Batch:
 
     @property
     def name(self) -> str:
-        """What a rerun of an append knows the batch by. With no `batch_id`, it takes a pass."""
+        """Identifies the batch to a rerun: by `batch_id`, or else by a pass to hash the input."""
         name = self.inputs.hash if self.batch_id is None else f"named {self.batch_id}"
-        # With mode: error, only the very job that was stopped may go on.
+        # With mode: error, only a retry with the same model may resume, so add its fingerprint.
         return f"{name}, {self.fingerprint}" if self.mode == "error" else name
 
     def write_with(self, write: Callable[[Batch], T]) -> T:
-        """`write(self)`, by the direct path if it can. A `write` that fails must commit nothing."""
+        """Calls `write(self)`. For a vector output, tasks first try to read the input directly.
+
+        If they cannot, `write` runs again through Spark, so a failed call must commit nothing.
+        """
         parts = self.frames.parts if isinstance(self.frames, Projections) else {}
         if not any(rows.vector for rows in parts.values()):
             return write(self)  # Spark computes plain columns without a copy to Python
@@ -91,12 +95,12 @@ class Batch:
         return write(self)
 
     def rehearse(self) -> dict[str, int]:
-        """Compute and count each part's rows, so that what can fail in the data fails now."""
+        """A dry run that computes and counts each part, so bad data fails before any write."""
         return {part: rehearse(rows, {}) for part, rows in self.frames.items()}
 
 
 def rehearse(rows: DataFrame, constraints: Mapping[str, str]) -> int:
-    """Compute and count the rows, and refuse them if one breaks a constraint. Each is SQL."""
+    """A dry run that counts the rows, and fails if any breaks one of the SQL `constraints`."""
     broken = (functions.expr(f"count_if(({sql}) IS NOT TRUE)") for sql in constraints.values())
     # Spark would not compute a column that nothing reads.
     computed = map(functions.count, map(column, rows.columns))
@@ -113,9 +117,9 @@ def rehearse(rows: DataFrame, constraints: Mapping[str, str]) -> int:
 def prepare(
     config: Config, model: Model, frames: Mapping[str, SparkFrame], training: Sequence[str] = ()
 ) -> Batch:
-    """Prepare each part's rows; those of the parts in `training` as training rows."""
+    """Applies the model to each part, lazily. The parts in `training` are training rows."""
     assert config.output is not None
-    # The model gives back what the frame makes of its outputs.
+    # With a `Deferred` frame, `transform` returns a `Projection` and Spark plans nothing yet.
     sources: dict[str, Any] = {part: Deferred(frame) for part, frame in frames.items()}
     prepared: dict[str, Projection] = {
         part: model.transform(frame, training=part in training, vector=config.output.vector)

@@ -1,4 +1,4 @@
-"""What Spark's catalog says of a table, and the statements that change its entry."""
+"""Reads a table's metadata from Spark's catalog, and changes it with ALTER TABLE."""
 
 from __future__ import annotations
 
@@ -20,9 +20,9 @@ SESSION_CATALOGS = ("spark_catalog", "hive_metastore")
 
 
 def encoded(value: object) -> str:
-    """JSON for a property. Spark shows no value that has a word such as "url" or "secret" in it.
+    """JSON for a table property, escaped so that Spark does not redact it.
 
-    So the letters past f are written as escapes, which leaves a fingerprint readable.
+    Spark redacts values with words such as "url" or "secret". Hex fingerprints stay readable.
     """
 
     def escaped(found: re.Match[str]) -> str:
@@ -32,7 +32,7 @@ def encoded(value: object) -> str:
 
 
 def decoded(text: str, default: Any) -> Any:
-    """What `encoded` wrote. The default is for any other text, such as a value that Spark hides."""
+    """Parses what `encoded` wrote. Returns `default` for other text, such as a redacted value."""
     try:
         return json.loads(text)
     except ValueError:
@@ -40,7 +40,7 @@ def decoded(text: str, default: Any) -> Any:
 
 
 def _quoted(text: str) -> str:
-    """A string for a statement that takes no expression, and so not `literals.string`."""
+    """A string literal for DDL, which rejects the expressions that `literals.string` may give."""
     # Every character is escaped, so that neither a quote nor `${x}` has a meaning.
     return "'{}'".format(re.sub("(....)", r"\\u\1", text.encode("utf-16-be").hex()))
 
@@ -67,17 +67,17 @@ class Entry:
 @dataclass(frozen=True)
 class CatalogTable:
     session: Any
-    name: str  # SQL that the config's schema has checked to be a name and no more
+    name: str  # safe to put in SQL, because the config has checked that it is only a table name
 
     def __str__(self) -> str:
         return f"The table {self.name}"
 
     def entry(self) -> Entry | None:
-        """Asked anew each time, since another job may have changed it."""
+        """The table's metadata, or None. It is never cached, as another job may change it."""
         if not self.session.catalog.tableExists(self.name):
             return None
         details, partitioning = self._described()
-        if details.get("Provider", "").lower() == "delta":  # it is never stale
+        if details.get("Provider", "").lower() == "delta":  # Delta needs no refresh
             return self._delta_entry()
         if "DATABRICKS_RUNTIME_VERSION" not in os.environ:  # serverless compute refuses a refresh
             self.session.catalog.refreshTable(self.name)
@@ -98,7 +98,7 @@ class CatalogTable:
 
     def _delta_entry(self) -> Entry:
         detail = self.sql("DESCRIBE DETAIL")[0].asDict()
-        # These are set as properties, but are not listed with them.
+        # Users set the protocol as table properties, but Delta lists it apart from them.
         protocol = {f"delta.{x}": str(detail[x]) for x in ("minReaderVersion", "minWriterVersion")}
         protocol |= {f"delta.feature.{x}": "supported" for x in detail.get("tableFeatures") or ()}
         return Entry(
@@ -112,7 +112,7 @@ class CatalogTable:
         return {row[0]: row[1] for row in self.sql("SHOW TBLPROPERTIES")}
 
     def catalog(self) -> str:
-        """The name of its catalog. A schema that is missing is an error."""
+        """The name of the table's catalog. Raises an error if its schema does not exist."""
         namespace = self.name.rpartition(".")[0]
         if not namespace:
             return self.session.catalog.currentCatalog()

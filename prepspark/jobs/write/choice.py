@@ -1,4 +1,4 @@
-"""Chooses how an output is written, by what it is."""
+"""Chooses the `Destination` class for an output, by its format and its kind of table."""
 
 from __future__ import annotations
 
@@ -58,13 +58,13 @@ def destination_of(
 
 
 def _stored_as(entry: Entry) -> str:
-    """Hive's own statements make tables whose format shows only in the class that reads them."""
+    """The table's file format. For a table made with Hive DDL, only its SerDe shows that."""
     serde = entry.details.get("Serde Library", "").lower() if entry.provider == "hive" else ""
     return next((kind for kind in ("parquet", "orc") if kind in serde), entry.provider)
 
 
 def _default_format(session: SparkSession, catalog: str) -> str:
-    """Empty where it is for the catalog to choose."""
+    """The format for a new table, or "" to let the catalog choose."""
     implementation = session_setting(session, f"spark.sql.catalog.{catalog}") or ""
     if catalog not in SESSION_CATALOGS and "iceberg" in implementation:
         return "iceberg"

@@ -1,6 +1,6 @@
-"""Tells a repeated append by counting rows, for outputs whose commits can carry no note.
+"""Makes appends idempotent by counting rows, for outputs with no commit metadata, as in JDBC.
 
-A job stores a receipt before it appends, with the output's row count, and again when it has ended.
+A job stores a receipt with the output's row count before it appends, and again when it has ended.
 """
 
 from __future__ import annotations
@@ -19,17 +19,17 @@ from prepspark.jobs.write.destination import short_hash
 class Receipt(NamedTuple):
     batch: str  # a hash of `Batch.name`
     model: str
-    before: int  # the rows that the output had
+    before: int  # the output's row count before the append
     rows: int
     is_finished: bool = False
-    partitions: Sequence[str] = ()  # digests, by which an overwrite knows that it covers the rows
+    partitions: Sequence[str] = ()  # hashed, so that an overwrite can tell if it replaced the rows
 
     @classmethod
     def of(cls, batch: Batch, before: int, rows: int) -> Receipt:
         return cls(short_hash(batch.name), batch.fingerprint, before, rows)
 
     def is_all_there(self, batch: Batch, count: int) -> bool:
-        """Whether it is for this batch, and the output has as many rows as when its job ended."""
+        """Whether this batch's append finished, and the output's row count is unchanged since."""
         is_same = self.batch == short_hash(batch.name)
         return is_same and self.is_finished and count == self.before + self.rows
 
@@ -37,15 +37,16 @@ class Receipt(NamedTuple):
 def is_appended(
     output: str, batch: Batch, rows: DataFrame, held: DataFrame, count: int, last: Receipt | None
 ) -> bool:
-    """Whether the batch's `rows` are in the output already. That has `count` rows, the `held`."""
+    """Whether the batch's `rows` are already in the output, `held`, which has `count` rows."""
     if last is None or not count:
         return False
     added, is_same = count - last.before, last.batch == short_hash(batch.name)
-    if not last.is_finished and not added:  # it was stopped before its commit
+    if not last.is_finished and not added:  # the last run was stopped before its commit
         return False
     if not is_same:
         return is_repeat(output, batch, LastAppend(last.batch, last.is_finished))
-    if batch.batch_id is not None or last.model != batch.fingerprint:  # its rows may differ now
+    # Another model or a reused `batch_id` may give other rows, so compare only the counts.
+    if batch.batch_id is not None or last.model != batch.fingerprint:
         missing = max(last.rows - added, 0)
     else:
         missing = count_missing(batch, rows, held)

@@ -1,4 +1,4 @@
-"""What every kind of output does, and the rules that they share."""
+"""The base class of all outputs, with the safety checks that they share."""
 
 from __future__ import annotations
 
@@ -16,14 +16,14 @@ from prepspark.jobs.write.batch import Batch
 from prepspark.storage.place import Place
 from prepspark.storage.single_files import SingleFile
 
-# The fingerprints of the models that wrote each partition. "" stands for all that are not named.
+# The fingerprints of the models that wrote each partition. The key "" covers unlisted partitions.
 Models = Mapping[str, Sequence[str]]
-# A partition that would get this many times fewer rows is probably getting only its late ones.
+# An overwrite that shrinks a partition this many times probably has only late-arriving rows.
 _SHRINK_FACTOR = 10
 
 
 class Written(NamedTuple):
-    """What became of one part of a batch."""
+    """The result of writing one part of a batch."""
 
     rows: int
     is_repeat: bool = False  # an earlier run appended these rows, so this one added none
@@ -43,13 +43,13 @@ class Destination:
         self.session, self.config, self.settings = session, config, config.output
         self.job, self.parts = job, list(parts)
         source = config.input
-        # Any option may choose rows, as pathGlobFilter does. A password may change between runs.
+        # Options are part of the key, as they may select rows. Secrets are not, as they may rotate.
         options = sorted(
             (key, without_embedded_secrets(value))
             for key, value in source.options.items()
             if not SECRET_KEY.search(key)
         )
-        # The same for a run and its retries.
+        # The key identifies this config to the output, and is the same for a run and its retries.
         self.key = short_hash([job, source.name, options, source.where, dict(source.derive)])
 
     def places(self) -> list[Place]:
@@ -61,17 +61,17 @@ class Destination:
         raise NotImplementedError
 
     def check_names(self, names: Sequence[str]) -> None:
-        """Refuse columns that the format cannot hold."""
+        """Refuse column names that the output's format does not allow."""
 
     def check_absent(self, names: Sequence[str]) -> None:
-        """Refuse an output that cannot do without one of these columns."""
+        """Refuse the write if the output needs one of these columns, which the steps remove."""
 
     def publish(self, batch: Batch, files: Sequence[SingleFile]) -> dict[str, Written]:
         """Write each part's rows, and with them the model and the report."""
         raise NotImplementedError
 
     def written(self, rows: int, is_held: bool) -> Written:
-        """With mode: error, rows that the output holds are those of this job's stopped attempt."""
+        """A part's result. With mode: error, finishing a stopped attempt is not a repeat."""
         return Written(rows, is_repeat=is_held and self.settings.mode != "error")
 
     def refuse_existing(self, name: object) -> None:
@@ -97,7 +97,7 @@ class Destination:
     def refuse_shrinking(
         self, name: object, old: Mapping[str, int], new: Mapping[str, int]
     ) -> None:
-        """`old` has the rows that each partition holds, and `new` the input's rows for it."""
+        """Refuses to shrink a partition tenfold. `old` and `new` are row counts by partition."""
         shrinking = [x for x, rows in new.items() if rows * _SHRINK_FACTOR <= old.get(x, -1)]
         if shrinking and not self.settings.shrink:
             first, *others = sorted(shrinking)
@@ -116,7 +116,7 @@ class Destination:
         staying: Callable[[], Iterable[str]],
         written: Callable[[], Iterable[str]],
     ) -> Models:
-        """Which model wrote what, once the `written` partitions join those that are `staying`."""
+        """Each partition's models after the write. Mixing them needs `output.mixed_models`."""
         alone = {"": [fingerprint]}
         if not self.settings.mixed_models and earlier in ({}, alone):
             return alone

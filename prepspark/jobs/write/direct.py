@@ -1,4 +1,4 @@
-"""Has tasks write a batch's Parquet files themselves, where that gives what Spark would write."""
+"""Writes a batch's Parquet files with pyarrow in the tasks, if the result would match Spark's."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ _USUAL_SETTINGS = {
     "spark.sql.files.maxRecordsPerFile": "0",
     "spark.sql.parquet.writeLegacyFormat": "false",
 }
-# Such as encryption, the size of a row group, and who may read a new file.
+# Hadoop settings that only Spark's writer applies: encryption, row group size, file permissions.
 _HADOOP_SETTINGS = r"^parquet\.|^fs\.permissions\.umask-mode$"
 _USUAL_UMASK = ("fs.permissions.umask-mode", "022")
 _CHANGE_DETECTION = "fs.s3a.change.detection.mode"
@@ -48,7 +48,7 @@ def sink_for(
     root: Place,
     notes_arrow_types: bool,
 ) -> Sink:
-    """Raises NeedsSpark if a setting or a type is one that only Spark's writer follows."""
+    """Describes the write for the tasks. Raises NeedsSpark if a setting or type needs Spark."""
     session = rows.source.frame.sparkSession
     rows.source.require_direct()  # the likeliest refusal comes first
     options = {key.lower(): value for key, value in options.items()}
@@ -72,7 +72,7 @@ def sink_for(
     form = spark_setting(session, _TIME_FORM)
     has_instants = types.INSTANT in dtypes.values()
     as_int96 = has_instants and form == "int96"
-    # pyarrow gives all of a file's times one form.
+    # pyarrow cannot mix INT96 with other timestamps in a file, and tasks write no milliseconds.
     if (as_int96 and types.WALL_CLOCK in dtypes.values()) or (has_instants and "millis" in form):
         raise NeedsSpark(f"{_TIME_FORM} is not TIMESTAMP_MICROS")
     return Sink(
@@ -90,7 +90,7 @@ def sink_for(
 
 
 def _store_for(session: Any, root: Place) -> Store | None:
-    """None where tasks cannot write just as Spark's connector would."""
+    """The store for tasks to write to, or None if only Spark's connector can store the files."""
     try:
         store = store_of(session, f"file:{root}" if root.path.startswith("/") else root.uri)
         _require_movable(session, store)
@@ -101,7 +101,10 @@ def _store_for(session: Any, root: Place) -> Store | None:
 
 
 def _require_movable(session: Any, store: Store) -> None:
-    """pyarrow uploads in parts, and SeaweedFS refuses Hadoop's conditional copy of such a file."""
+    """Raises NeedsSpark for an S3 outside AWS, if S3A's change detection is on the server.
+
+    pyarrow uploads in parts, and SeaweedFS refuses the conditional copy that moves such a file.
+    """
     if "amazonaws.com" not in store.s3.get("endpoint_override", "amazonaws.com"):
         mode = hadoop_settings(session, f"^{_CHANGE_DETECTION}$").get(_CHANGE_DETECTION, "server")
         if mode.strip().lower() == "server":
@@ -109,14 +112,14 @@ def _require_movable(session: Any, store: Store) -> None:
 
 
 def _attempts(root: Place) -> Place:
-    """A folder that the commit may move whole must be one in which no late attempt writes."""
+    """The folder for task attempts. It lies outside `root`, which the commit may move whole."""
     return root.parent / f"{root.name}-attempts"
 
 
 def write(rows: Projection, sink: Sink, root: Place) -> list[Written]:
-    """The files of the attempts that Spark accepted. Others may lie beside them."""
+    """Runs the write, and lists only accepted tasks' files. Failed attempts may leave others."""
     reader = rows.source.reader(columns_of(sink.exprs))
-    # Tasks make folders only inside this one, so a late task cannot bring back a finished run's.
+    # Tasks never create this folder, so a zombie task cannot bring it back after the cleanup.
     _attempts(root).make_folder()
     task = shipped(direct_write.write, reader, sink)
     reports = rows.source.task_input.mapInArrow(task, direct_write.REPORTS)
@@ -126,7 +129,7 @@ def write(rows: Projection, sink: Sink, root: Place) -> list[Written]:
 
 
 def arranged(sink: Sink, files: Sequence[Written], root: Place) -> dict[str, list[str]]:
-    """The names of the files in each partition, once they are in its folder under `root`."""
+    """Moves any files left in the attempts folder to `root`, and lists them by partition."""
     folders = defaultdict(list)
     for file in files:
         folders[file.folder].append(file.name)

@@ -1,4 +1,4 @@
-"""What a job must know of its input's rows, before any step drops one, to write them safely."""
+"""The hash and the partition values of a job's input, before any step drops rows."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ def column(name: str) -> Column:
 
 
 class InputRows:
-    """All the parts of a split together. `volatile` columns differ in each run, as a clock does."""
+    """The input, train and test together. The hash omits `volatile` columns, such as a clock."""
 
     def __init__(
         self,
@@ -34,11 +34,11 @@ class InputRows:
     ) -> None:
         self._parts, self._model, self._partition_by = parts, model, partition_by
         self._volatile = {name.casefold() for name in volatile}
-        self.passes = 0  # how many times the rows were read for this
+        self.passes = 0  # how many times the input was read for its hash or its partitions
 
     @cached_property
     def hash(self) -> str:
-        """The same for the same rows, in any order and in any files."""
+        """A hash of the rows that does not depend on their order or on their files."""
         self.passes += 1
         counts, sums = zip(*map(self._hashed, self._parts), strict=True)
         return f"{sum(counts)} rows, hash {sum(sums) % 2**64}"
@@ -66,7 +66,7 @@ class InputRows:
 
 
 def _with_nested_hashed(part: SparkFrame) -> SparkFrame:
-    """Tasks see only whether a nested value is null, so Spark puts a hash of it in its place."""
+    """Replaces nested columns with Spark's hash of them, as tasks would see only their nulls."""
     plain, values = [f"c{at}" for at in range(len(part.schema))], []
     for value, (name, dtype) in zip(plain, part.frame.dtypes, strict=True):
         hashable = value if is_hashable(dtype) else f"string({value})"

@@ -15,7 +15,7 @@ from prepspark.engines.spark.stores import Store, literal_path
 from prepspark.storage.place import Place
 
 _FOOTERS_AT_ONCE = 16
-# A job may be there to replace a damaged file, or another job may have just replaced one.
+# A rerun may be replacing a corrupt file, or another job may have just replaced a listed file.
 _LENIENT = {"ignoreCorruptFiles": "true", "ignoreMissingFiles": "true"}
 
 
@@ -26,7 +26,7 @@ class FileFormat(NamedTuple):
 
 
 def rows_in_footers(store: Store, paths: Iterable[str]) -> list[int]:
-    """Of each Parquet file. One that this process cannot read has none."""
+    """Each Parquet file's row count, from its footer. An unreadable file counts as 0."""
 
     def rows_of(path: str) -> int:
         try:
@@ -40,7 +40,7 @@ def rows_in_footers(store: Store, paths: Iterable[str]) -> list[int]:
 
 
 def rows_by_partition(session: Any, folders: Sequence[Place], form: FileFormat) -> Counter[str]:
-    """What Spark finds under the folders. It reads no column."""
+    """Counts each partition's rows under `folders` with Spark, without reading any column."""
     reader = session.read.format(form.kind).options(**form.options).schema("value string")
     reader = reader.options(recursiveFileLookup="true", multiLine=str(form.kind == "csv"))
     rows = reader.load([literal_path(folder.uri) for folder in folders])
@@ -53,7 +53,7 @@ def rows_by_partition(session: Any, folders: Sequence[Place], form: FileFormat) 
 
 
 def rows_held(session: Any, files: Mapping[Place, list[str]], form: FileFormat) -> Counter[str]:
-    """The rows of each partition, given the files in its folders."""
+    """Counts each partition's rows, from the footers for local Parquet and else with Spark."""
     data = [x / name for x, names in files.items() for name in names if name.startswith("part-")]
     if data and not (form.kind == "parquet" and all(file.path.startswith("/") for file in data)):
         lenient = form._replace(options={**form.options, **_LENIENT})

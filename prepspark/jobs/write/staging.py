@@ -1,4 +1,4 @@
-"""Writes a batch's files where no reader looks, and makes sure that they are all there."""
+"""Writes a batch's files to a staging folder, and verifies their row count before the commit."""
 
 from __future__ import annotations
 
@@ -28,15 +28,15 @@ _ROWS = "_prepspark_rows"
 
 class Staged(NamedTuple):
     parts: dict[str, StagedFiles]
-    # The input's rows in each partition that they replace, though a step may have dropped them all.
+    # The input's row count for each partition to replace, even one whose rows a step all dropped.
     replacing: Mapping[str, int]
 
 
 def stage(
     batch: Batch, work: Place, form: FileFormat, replaces: bool, notes_arrow_types: bool
 ) -> Staged:
-    """`replaces` says whether the batch takes the place of older partitions."""
-    parts, work = {}, work / "_rows"  # hidden from Spark's out/*/* too
+    """Stages each part under `work`. `replaces` is True if the batch overwrites partitions."""
+    parts, work = {}, work / "_rows"  # the underscore hides it even from a glob such as out/*/*
     for name in batch.frames:
         if form.kind == "parquet" and isinstance(batch.frames, Projections):
             rows, root = batch.frames.parts[name], work / f"direct{name}"
@@ -55,7 +55,7 @@ def stage(
     written = Counter[str]()
     for part in parts.values():
         written.update(part.rows)
-    # The model may spell a partition column's values in a way of its own, so both are replaced.
+    # The model may format a partition value unlike the input, so replace the folders of both.
     read = _input_rows(batch, work / "read") if batch.drops_rows else {}
     return Staged(parts, {**written, **read})
 
@@ -94,7 +94,7 @@ def _written(batch: Batch, frame: DataFrame, root: Place, form: FileFormat) -> S
 
 
 def _data_files(root: Place) -> list[str]:
-    """Without markers and summaries, which describe this write and not the whole output."""
+    """The data files, without markers such as _SUCCESS, which describe only this write."""
 
     def is_data(file: str) -> bool:
         *folders, name = file.split("/")
@@ -114,7 +114,10 @@ def _require_all(written: int, found: int, root: Place) -> None:
 
 
 def _input_rows(batch: Batch, root: Place) -> Counter[str]:
-    """By partition. Only Spark knows how it spells each folder, so it writes the counts there."""
+    """Counts the input's rows for each partition folder.
+
+    Only Spark knows how it names a folder, so Spark writes the counts with `partitionBy`.
+    """
     values = batch.inputs.partition_columns()
     counts = values.groupBy(*map(column, values.columns)).agg(functions.count("*").alias(_ROWS))
     counts.coalesce(1).write.partitionBy(*values.columns).json(root.uri, compression="none")

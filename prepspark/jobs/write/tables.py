@@ -1,4 +1,4 @@
-"""What all catalog tables share: whose they are, and whether the rows fit them."""
+"""The checks that all table outputs share: which job owns a table, and whether the rows fit."""
 
 from __future__ import annotations
 
@@ -28,19 +28,19 @@ from prepspark.storage.place import Place
 
 
 class Write(NamedTuple):
-    """How one part goes into its table."""
+    """The plan for writing one part of a batch to its table."""
 
     table: CatalogTable
     entry: Entry | None  # None if the table is yet to be made
     frame: DataFrame
     keys: Sequence[str]  # the columns of output.partition_by
-    partitions: Collection[Partition]  # those whose rows it replaces, if it has keys
-    changes: Changes | None  # to the table's columns, in which case none of its rows stay
-    models: Models  # as they are once it is done
+    partitions: Collection[Partition]  # the partitions to overwrite, if there are `keys`
+    changes: Changes | None  # any schema change, which is allowed only if no old row stays
+    models: Models  # the models of each partition after the write
 
 
 class Tables(Destination):
-    """One table, or `<name>_train` and `<name>_test`. Properties say who wrote each."""
+    """One table, or `<name>_train` and `<name>_test`. Table properties name the job and models."""
 
     def __init__(
         self,
@@ -67,14 +67,14 @@ class Tables(Destination):
     def check_entry(self, table: CatalogTable, entry: Entry) -> None:
         if entry.details.get("Type") == "VIEW":
             require_own(table, output_of(self.job), "a view")
-        # An empty table is nobody's, so one can be made beforehand with its place and its rights.
+        # Any job may take an empty table, so users can create one with its location and grants.
         owner = self.owner_of(entry)
         if (owner != self.job or self.settings.mode == "error") and not table.rows().isEmpty():
             if not self.is_retry(entry):
                 self.refuse_existing(table)
             require_own(table, output_of(self.job), output_of(owner) if owner else "other rows")
         if owner is None and entry.details.get("Partition Provider") == "Catalog":
-            # It looks empty also if its folder has partitions that the catalog was never told of.
+            # A table also looks empty if its folder has partitions that the catalog does not list.
             folder = locate_to_read(entry.details["Location"], self.session)
             require_own(folder, output_of(self.job), None, [x for x in folder.files() if "=" in x])
         if self.settings.format not in (None, entry.provider, self.kind):
@@ -87,7 +87,7 @@ class Tables(Destination):
         return entry.properties.get(JOB)
 
     def is_retry(self, entry: Entry) -> bool:
-        """Whether a killed run of the same config wrote its rows."""
+        """Whether the table's rows come from a killed run of the same config."""
         return False
 
     def require_partitioning(self, table: CatalogTable, entry: Entry, batch: Batch) -> None:
@@ -98,11 +98,11 @@ class Tables(Destination):
             )
 
     def null_for_empty(self, entry: Entry | None, keys: Sequence[str]) -> Sequence[str]:
-        """The columns in which the table stores an empty text as null."""
+        """The columns in which the table stores an empty string as null."""
         return entry.partitioning if entry else keys
 
     def plan(self, batch: Batch) -> dict[str, Write]:
-        """Refuses whatever a table cannot take. Nothing is written yet."""
+        """Plans each part's write, and refuses any that is unsafe. Nothing is written yet."""
         writes = {part: self.planned(batch, part) for part in self.parts}
         if not self.settings.shrink:
             self._refuse_shrinking(writes.values(), batch.partition_by)
@@ -136,7 +136,7 @@ class Tables(Destination):
             return Write(table, entry, frame, keys, partitions, None, models)
         rows = table.rows()
         changes = changes_to(rows, frame)
-        # Its maker chose its columns. Only a vector's slots are the model's to describe.
+        # Keep the schema of a table that someone else made. Only a vector's metadata may change.
         if self.owner_of(entry) != self.job:
             self.refuse_columns(
                 f"the table {table.name}", changes._replace(other_slots=[]).differing
@@ -168,13 +168,13 @@ class Tables(Destination):
         return {JOB: self.job, MODELS: encoded(models)}
 
     def marks_during(self, write: Write) -> dict[str, str]:
-        """Marks that are true both before and after a write, as they cannot change with it."""
+        """Properties that hold both before and after a write, as they cannot commit with it."""
         both = {x for each in recorded_models(write.entry).values() for x in each}
         both.update(*write.models.values())
         return self.marks(write.models if self.settings.mixed_models else {"": sorted(both)})
 
     def mark(self, table: CatalogTable, known: Mapping[str, str], marks: Mapping[str, str]) -> None:
-        """Only what differs: in Delta, a change of properties fails the writes that are running."""
+        """Sets only changed properties, since in Delta that fails every concurrent write."""
         table.set_properties(
             {key: value for key, value in marks.items() if known.get(key) != value}
         )

@@ -1,4 +1,4 @@
-"""Delta Lake, through SQL and the writer's options alone, which Spark Connect has too."""
+"""Writes Delta tables with only SQL and writer options, so that Spark Connect works too."""
 
 from __future__ import annotations
 
@@ -16,8 +16,8 @@ from prepspark.storage.locate import session_setting
 
 log = logging.getLogger("prepspark")
 
-_NOTE = "prepspark:"  # in a commit's userMetadata, after any text of the user's
-_CLUSTERING = "prepspark.clustering"  # set while a change of columns has removed it
+_NOTE = "prepspark:"  # starts the note in a commit's userMetadata, after any text of the user's
+_CLUSTERING = "prepspark.clustering"  # saves clustering keys during a schema overwrite
 _CONSTRAINT = "delta.constraints."
 _COLUMN_MAPPING = "delta.columnMapping.mode"
 _MAPPING_BY_DEFAULT = "spark.databricks.delta.properties.defaults.columnMapping.mode"
@@ -91,9 +91,10 @@ class Delta(Format):
         return super().lost_columns(write)
 
     def changes_columns_at_once(self, write: Write) -> bool:
-        """By overwriting the schema, which ends NOT NULL, and a mapped table's change feed.
+        """Whether to use overwriteSchema, which drops NOT NULL and a mapped table's change feed.
 
-        So ALTER is preferred where it matters. But without column mapping it can only add columns.
+        ALTER is used instead where those matter, but without column mapping it can only add
+        columns.
         """
         assert write.entry is not None and write.changes is not None
         if write.entry.properties.get(_COLUMN_MAPPING, "none") != "none":
@@ -106,7 +107,7 @@ class Delta(Format):
             _restore_clustering(table, entry.clustering or keys)
 
     def replace_all(self, write: Write, options: Options) -> None:
-        # With no condition, Delta would take this for a new table, and drop its clustering.
+        # Without replaceWhere, Delta would treat this as a new table and drop its clustering.
         super().replace_all(write, {**options, "replaceWhere": "true"})
 
     def change_columns(self, write: Write, options: Options) -> None:

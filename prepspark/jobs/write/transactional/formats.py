@@ -1,4 +1,4 @@
-"""What a job needs of a table format. This base uses only what every catalog of Spark's has."""
+"""The interface to a table format. The base class uses only what every Spark catalog has."""
 
 from __future__ import annotations
 
@@ -24,13 +24,13 @@ class Commit(NamedTuple):
 
     version: int  # greater for a later commit
     note: str | None  # what a prepspark job attached to it
-    rows: int | None  # how many it added, if the format says
+    rows: int | None  # how many rows it added, if the format records that
     may_delete: bool  # whether it may have removed or changed rows
 
 
 class Format:
     def history(self, table: CatalogTable, latest: int | None = None) -> list[Commit]:
-        """The newest first: all that the table still knows of, or only the `latest` few."""
+        """The commits, newest first: all that the table retains, or only the `latest` few."""
         return []
 
     def noted(self, options: Options, note: str) -> Options:
@@ -38,33 +38,33 @@ class Format:
         return options
 
     def once(self, options: Options, name: str, version: int) -> Options:
-        """The options, for a write to be skipped if one of this name and version was made."""
+        """The options for an idempotent write, skipped if this name and version were committed."""
         return options
 
     def check(self, table: CatalogTable, entry: Entry | None, options: Options, mode: str) -> None:
         """Refuse, before the fit, a write that the table would refuse after it."""
 
     def check_names(self, names: Sequence[str], table: CatalogTable, options: Options) -> None:
-        """Refuse columns that the format cannot hold."""
+        """Refuse column names that the format does not allow."""
 
     def properties(self, options: Options) -> Options:
         """Those of the options that are table properties."""
         return {}
 
     def null_for_empty(self, partitioning: Sequence[str]) -> Sequence[str]:
-        """The columns in which an empty text is stored as null."""
+        """The columns in which an empty string is stored as null."""
         return ()
 
     def stored(self, frame: DataFrame) -> DataFrame:
-        """The frame with types that the format has."""
+        """Converts any column whose type the format cannot store."""
         return frame
 
     def constraints(self, write: Write) -> dict[str, str]:
-        """The SQL that each row must meet, by a name for messages."""
+        """The SQL conditions that each row must meet, keyed by their names in error messages."""
         return {f"NOT NULL on {x}": f"{backticked(x)} IS NOT NULL" for x in required_columns(write)}
 
     def uses_of_columns(self, entry: Entry) -> dict[str, str]:
-        """What the table's owner has built on its columns, each as text that names them."""
+        """The table settings that refer to columns, such as partitioning, with their text."""
         return {"partitioning": ", ".join(entry.partitioning)}
 
     def refuse_losing(self, table: CatalogTable, entry: Entry, names: Sequence[str]) -> None:
@@ -77,7 +77,7 @@ class Format:
                 )
 
     def lost_columns(self, write: Write) -> list[str]:
-        """A column gets another type by being replaced."""
+        """The columns that the write drops, including those it recreates with another type."""
         return [*write.changes.dropped, *write.changes.replaced] if write.changes else []
 
     def changes_columns_at_once(self, write: Write) -> bool:
@@ -95,9 +95,10 @@ class Format:
         write.frame.writeTo(write.table.name).options(**options).overwrite(condition)
 
     def change_columns(self, write: Write, options: Options) -> None:
-        """Replace all rows. The table is altered and never made anew, so it keeps all else.
+        """Replaces all rows and the schema. It uses ALTER, so the table keeps its other settings.
 
-        New columns come before the write, and old ones go after it, so no value is lost early.
+        New columns are added before the write and old ones dropped after it, so a crash loses no
+        data.
         """
         assert write.changes is not None
         table, new = write.table, [*write.changes.added, *write.changes.replaced]
@@ -108,7 +109,7 @@ class Format:
         definitions = [
             f"{backticked(name)} {dtype} {place}"
             for (name, dtype), place in zip(write.frame.dtypes, places, strict=False)
-            if name in new and dtype != "vector"  # SQL has no name for it, so the write adds it
+            if name in new and dtype != "vector"  # DDL has no vector type, so the write adds it
         ]
         if definitions:
             table.alter(f"ADD COLUMNS ({', '.join(definitions)})")

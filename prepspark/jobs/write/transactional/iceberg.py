@@ -1,4 +1,4 @@
-"""Apache Iceberg, through SQL and the writer's options alone."""
+"""Writes Iceberg tables with only SQL and writer options."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from prepspark.jobs.write.partitions import condition_for
 from prepspark.jobs.write.tables import Write
 from prepspark.jobs.write.transactional.formats import Commit, Format, Options
 
-_NOTE = "prepspark"  # its key in a snapshot's summary
+_NOTE = "prepspark"  # the note's key in a snapshot's summary
 _MIXED_FILE = "Cannot delete file where some, but not all, rows match"
 _MERGE_BUCKETS, _HASHED_COLUMNS = 1024, 8
 
@@ -24,7 +24,7 @@ class Iceberg(Format):
         session = table.session
         snapshots = {x.snapshot_id: x for x in session.table(f"{table.name}.snapshots").collect()}
         branches = {x.name: x.snapshot_id for x in session.table(f"{table.name}.refs").collect()}
-        # From parent to parent, since a snapshot that was rolled back is still listed.
+        # Follow the main branch's ancestors, since a rolled-back snapshot is still listed.
         line, snapshot = [], snapshots.get(branches.get("main"))
         while snapshot:
             line.append(snapshot)
@@ -54,13 +54,13 @@ class Iceberg(Format):
         return super().uses_of_columns(entry) | uses
 
     def replace_partitions(self, write: Write, options: Options) -> None:
-        """Iceberg's overwrite removes only whole files. One with other rows too takes a MERGE."""
+        """Uses MERGE if a file may hold other partitions, as overwrite deletes only whole files."""
         if _files_follow_keys(write):
             try:
                 super().replace_partitions(write, options)
                 return
             except Exception as error:
-                if _MIXED_FILE not in str(error):  # it may date from another partitioning
+                if _MIXED_FILE not in str(error):  # a file may predate the partition spec
                     raise
         _merge(write)
 

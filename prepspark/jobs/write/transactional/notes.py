@@ -1,4 +1,4 @@
-"""The note that a job attaches to each commit, by which a later run knows what the table holds."""
+"""The note that a job puts in each commit's metadata, to make its appends idempotent."""
 
 from __future__ import annotations
 
@@ -9,17 +9,17 @@ from typing import NamedTuple
 from prepspark.jobs.write.catalog import Entry
 from prepspark.jobs.write.transactional.formats import Commit
 
-# Delta attaches nothing to the commit that creates a table, so this property has that one's note.
+# Delta stores no user metadata with a table's first commit, so this property holds that note.
 CREATED = "prepspark.created"
 
 
 class Note(NamedTuple):
     run: str  # random, so that a job finds its own commit among those of others
-    # Digests of the partitions that it replaces, or adds to. Empty if the job names none.
+    # Hashes of the partitions that the commit replaces or appends to. Empty with no `partition_by`.
     partitions: Sequence[str] = ()
-    config: str = ""  # `Destination.key`, if it adds rows
-    batch: str = ""  # a hash of `Batch.name`, likewise
-    is_finished: bool = False  # True in the empty commit with which such a job ends
+    config: str = ""  # `Destination.key`, for an append
+    batch: str = ""  # a hash of `Batch.name`, for an append
+    is_finished: bool = False  # True in the empty commit that marks the end of an append job
 
     def text(self) -> str:
         given = {key: value for key, value in self._asdict().items() if value}
@@ -31,7 +31,7 @@ def note_of(commit: Commit) -> Note | None:
 
 
 def with_creation(history: Sequence[Commit], entry: Entry) -> list[Commit]:
-    """The history, with the note of the table's first commit in its place."""
+    """The history, with the first commit's note filled in from the table's properties."""
     if history and history[-1].version == 0 and (note := entry.decoded(CREATED)):
         return [*history[:-1], history[-1]._replace(note=note)]
     return list(history)
@@ -45,9 +45,10 @@ class Append(NamedTuple):
     deletions: list[Commit]  # the later commits that may have removed rows
 
     def still_counts(self, share_missing: Callable[[], float]) -> bool:
-        """A finished append counts while all its rows are there, and a stopped one while any are.
+        """Whether the table still has all of a finished append's rows, or any of a stopped one's.
 
-        The notes of overwrites usually tell. After anyone else's delete, only the rows can.
+        The notes of later overwrites usually show that. After another tool's delete, rows are
+        compared.
         """
         notes, own = [note_of(commit) for commit in self.deletions], set(self.note.partitions)
         replaced = {digest for note in notes if note for digest in note.partitions}
@@ -61,7 +62,7 @@ class Append(NamedTuple):
 
 
 def last_append(history: Sequence[Commit], config: str) -> Append | None:
-    """`history` has the newest commit first."""
+    """Finds the config's last append in `history`, which has the newest commit first."""
     own = [(x, note) for x in history if (note := note_of(x)) and note.config == config]
     if not own:
         return None

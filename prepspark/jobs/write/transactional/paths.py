@@ -1,4 +1,4 @@
-"""Delta and Iceberg tables that are known by their folder, and are in no catalog."""
+"""Writes Delta and Iceberg tables that are given by a path and are in no catalog."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ _NO_DELTA_TABLE = re.compile(r"PATH_NOT_FOUND|DELTA_(PATH_DOES_NOT|TABLE_NOT_FOU
 
 @dataclass(frozen=True)
 class _DeltaFolder(CatalogTable):
-    """Spark's catalog cannot say whether there is a table at a path, so Delta itself is asked."""
+    """A Delta table at a path. The catalog cannot tell if it exists, so `entry` tries a read."""
 
     path: str
 
@@ -65,7 +65,7 @@ class PathTables(TransactionalTables):
         assert config.output is not None
         kind = str(config.output.format)
         self._home = locate_to_read(str(config.output.path), session)
-        # Each format says plainly, here, if its package is missing. A catalog would not.
+        # Check for the format's package first, because a catalog's error would be unclear.
         _require_format(session, kind)
         tables: dict[str, CatalogTable] = {}
         for part in parts:
@@ -75,7 +75,7 @@ class PathTables(TransactionalTables):
                 path = folder.uri if ":" in folder.uri else os.path.abspath(folder.uri)
                 tables[part] = _DeltaFolder(session, f"delta.{backticked(path)}", path)
                 continue
-            # To Iceberg, any folder is a catalog of the tables in it.
+            # Iceberg needs a catalog, so register the parent folder as a Hadoop catalog.
             name = f"prepspark_{short_hash(folder.parent.uri)}"
             key = f"spark.sql.catalog.{name}"
             settings = {
@@ -93,7 +93,7 @@ class PathTables(TransactionalTables):
 
     def check(self) -> None:
         own = {RECORDS, *(("data", "metadata") if self.kind == "iceberg" else ())}
-        if len(self.parts) > 1:  # tables inside another one would be deleted by its VACUUM
+        if len(self.parts) > 1:  # a table's VACUUM would delete train and test tables inside it
             require_own(
                 self._home, output_of(self.job), "one table" if _is_table(self._home) else None
             )
@@ -104,14 +104,14 @@ class PathTables(TransactionalTables):
         super().check()
 
     def _is_begun(self, part: str) -> bool:
-        """A first write to Delta that failed leaves an empty log, and files that no table holds."""
+        """Whether a Delta log folder exists. A failed first write leaves one, but no table."""
         return self.kind == "delta" and bool((self._home / part / _DELTA_LOG).kind())
 
     def write_part(self, batch: Batch, write: Write, note: Note, earlier: Earlier) -> Written:
         part = next(part for part, table in self.tables.items() if table is write.table)
         if write.entry is None and self._is_begun(part):
-            # Delta 4 then refuses to create the table, except by an append. This one has no rows,
-            # since another job may have made the table by now.
+            # After a failed first write, Delta 4 can create the table only by an append. Append no
+            # rows, since another job may have created the table by now.
             writer = write.frame.limit(0).write.format("delta").mode("append")
             writer = writer.options(**self.format.properties(self.settings.options))
             write.table.save(writer.partitionBy(*write.keys) if write.keys else writer)

@@ -1,4 +1,4 @@
-"""Writes each part in one transaction of the table's own writer."""
+"""Writes each part of a batch in one transaction of its Delta, Iceberg or other table."""
 
 from __future__ import annotations
 
@@ -39,21 +39,21 @@ log = logging.getLogger("prepspark")
 T = TypeVar("T")
 
 _FORMATS = {"delta": Delta(), "iceberg": Iceberg()}
-# What Delta and Iceberg say when another job's commit came between a write's start and its end.
+# The errors that Delta and Iceberg raise when a concurrent commit conflicts with a write.
 _OVERTAKEN = re.compile(
     r"Concurrent\w+Exception|DELTA_CONCURRENT|(Metadata|Protocol)Changed|DELTA_(METADATA|PROTOCOL)_CH"
     r"|ALREADY_EXISTS|AlreadyExistsException|NON_EMPTY_LOCATION|CommitFailedException"
     r"|Found conflicting|Missing required files to delete"
 )
 _MOST_ATTEMPTS = 8
-_COMMITS_SINCE_OWN = 20  # others may have committed before a job looks for its own commit
+_COMMITS_SINCE_OWN = 20  # how far back a job looks for its own commit, as others may follow it
 
 
 class Earlier(NamedTuple):
-    """What a config's earlier appends to a table mean for this one."""
+    """Whether a table already has this batch, and which transaction version an append takes."""
 
     has_batch: bool = False
-    # For the transaction's id. Two runs at once find the same, so the format lets only one commit.
+    # Delta's txnVersion. Concurrent runs compute the same one, so only one of them commits.
     next_version: int = 0
 
 
@@ -86,9 +86,9 @@ class TransactionalTables(Tables):
         return self.format.null_for_empty(super().null_for_empty(entry, keys))
 
     def require_partitioning(self, table: CatalogTable, entry: Entry, batch: Batch) -> None:
-        """Rows are replaced by a condition, so the table's own partitions may be any or none.
+        """Refuses a changed `partition_by`, since omitting it would overwrite every earlier batch.
 
-        But a run that forgets `partition_by` must not replace what all the daily runs wrote.
+        The table's physical partitioning may differ, because rows are replaced by a condition.
         """
         earlier = entry.decoded(PARTITION_BY, entry.partitioning)
         if earlier and not same_names(earlier, batch.partition_by) and not table.rows().isEmpty():
@@ -114,13 +114,13 @@ class TransactionalTables(Tables):
         if self._is_remembered:
             note = self._append_note(batch, writes.values(), note)
         if len(writes) > 1 or any(map(self._alters_first, writes.values())):
-            # Several commits must stand or fall together, so what could fail a later one fails now.
+            # These commits are not atomic together, so a dry run finds bad data before the first.
             self.passes += 1
             for write in writes.values():
                 rehearse(write.frame, self.format.constraints(write) if write.entry else {})
 
         def attempt(part: str) -> Written:
-            if part not in writes:  # it was tried, and another job has changed the table since
+            if part not in writes:  # a retry after a conflict, so plan again
                 writes[part] = self.planned(batch, part)
                 earlier.update(self._earlier_appends(batch, {part: writes[part]}))
             return self.write_part(batch, writes.pop(part), note, earlier[part])
@@ -144,7 +144,7 @@ class TransactionalTables(Tables):
         return Note(note.run, digests, self.key, short_hash(batch.name))
 
     def _earlier_appends(self, batch: Batch, writes: Mapping[str, Write]) -> dict[str, Earlier]:
-        """Refuses a batch that may overlap with a stopped one, and rows that mode: error finds."""
+        """Looks for this batch in each table, and refuses an append that would be unsafe."""
         if not self._is_remembered:
             return dict.fromkeys(writes, Earlier())
         lasts = {
@@ -154,7 +154,7 @@ class TransactionalTables(Tables):
         for part, write in writes.items():
             found[part] = Earlier()
             if last := lasts[part]:
-                # The parts of a split are one batch, so an overwrite in either table ends both.
+                # Train and test are one batch, so a delete in either table counts against both.
                 twins = (x for x in lasts.values() if x and x.note.run == last.note.run)
                 last = last._replace(deletions=[each for x in twins for each in x.deletions])
                 found[part] = Earlier(_has_batch(batch, write, last), last.version + 1)
@@ -172,7 +172,8 @@ class TransactionalTables(Tables):
         once = partial(self.format.once, self.settings.options, f"{self.key}-{note.batch}")
         written = self._commit(write, note, once(earlier.next_version))
         if written.is_repeat and count_missing(batch, write.frame, write.table.rows()):
-            # The format remembers an append that is too old for its history, and has been deleted.
+            # Delta skipped the write, because it remembers the txnAppId of an append that has left
+            # its history. Those rows have since been deleted, so write with a newer version.
             return self._commit(
                 write, note, once(self.format.history(write.table, 1)[0].version + 1)
             )
@@ -180,7 +181,7 @@ class TransactionalTables(Tables):
 
     @property
     def _is_remembered(self) -> bool:
-        """Whether the job adds rows, and must tell a rerun. A user's own txnAppId does that."""
+        """Whether the job must detect a repeated append. A user's own txnAppId replaces that."""
         is_users = "txnappid" in self.settings.lower_case_options()
         return self.settings.mode != "overwrite" and not is_users
 
@@ -214,7 +215,7 @@ class TransactionalTables(Tables):
         (writer.partitionedBy(*map(column, write.keys)) if write.keys else writer).create()
         entry = write.table.entry()
         assert entry is not None
-        self.kind = self.kind or entry.provider  # where it was for the catalog to choose
+        self.kind = self.kind or entry.provider  # if the catalog chose the format
         return entry
 
     def _change(self, write: Write, entry: Entry, options: Options) -> None:
@@ -235,14 +236,14 @@ class TransactionalTables(Tables):
             else:
                 self.format.replace_all(write, options)
         except Exception as error:
-            # Bad data fails a write before its commit, so the table has only the earlier rows.
+            # Bad data fails a write before its commit, so restore the earlier list of models.
             if MODELS in entry.properties and mendable(error):
                 self.mark(table, during, {MODELS: entry.properties[MODELS]})
             raise
         self.mark(table, during, self.marks(write.models))
 
     def _finish(self, table: CatalogTable) -> None:
-        """Commit no rows, with a note that the job has ended. Other input may then follow."""
+        """Marks the append as finished with an empty commit, which lets other batches follow."""
         last = self._last_append(table, table.entry())
         if last and not last.note.is_finished:
             note = last.note._replace(is_finished=True)
@@ -268,7 +269,7 @@ def _has_batch(batch: Batch, write: Write, last: Append) -> bool:
 
 
 def _retried(attempt: Callable[[], T]) -> T:
-    """Tables have no locks. Of two commits that overlap, the later one fails, and starts again."""
+    """Retries a write that conflicts with a concurrent commit, since tables have no locks."""
     for count in range(1, _MOST_ATTEMPTS + 1):
         try:
             return attempt()
