@@ -12,6 +12,7 @@ from typing import Any
 
 from prepspark.errors import PrepError
 from prepspark.expr import literals, types
+from prepspark.jobs.read.excerpts import refusal_sql
 
 _NUMBER = r"(?i)^\s*[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity|nan)\s*$"
 _DATE = r"^\s*\d{4}-\d\d?-\d\d?"
@@ -35,20 +36,22 @@ def is_number(dtype: str) -> bool:
     return types.kind(types.from_sql_name(dtype)) == "number"
 
 
-def or_refusal(converted: str, value: str, name: str, dtype: str) -> str:
+def or_refusal(converted: str, value: str, name: str, dtype: str, is_private: bool) -> str:
     """SQL that returns `converted`, or raises an error if that is null and `value` is not."""
     remedy = ". Mend the value, list it in input.null_values, or set input.types."
-    error = literals.refusal(f"Column {name!r} is read as {dtype}, but holds ", value, remedy)
+    error = refusal_sql(
+        f"Column {name!r} is read as {dtype}, but holds ", value, remedy, is_private
+    )
     return f"coalesce({converted}, IF({value} IS NULL, NULL, {error}))"
 
 
-def exact_cast(name: str, value: str, source: str, target: str) -> str:
+def exact_cast(name: str, value: str, source: str, target: str, is_private: bool = False) -> str:
     """SQL that casts a column, and fails on a value that would not be the same afterwards."""
     if source == target:
         return value
     if source in ("float", "double"):
         value = f"nanvl({value}, CAST(NULL AS {source}))"
-    return or_refusal(converted(value, source, target), value, name, target)
+    return or_refusal(converted(value, source, target), value, name, target, is_private)
 
 
 def converted(value: str, source: str, target: str) -> str:

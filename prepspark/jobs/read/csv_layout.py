@@ -69,14 +69,14 @@ def split_head(text: str, delimiter: str | None, settings: Input) -> tuple[CsvLa
         names = [*names, ""][:width]
     if len(names) not in (width, *map(len, rows[at + 1 :])):
         raise PrepError(
-            f"the header {listed(names, 5)} has {len(names)} cells where most rows have {width}. "
-            "If it is not the header, set input.skip_rows to the number of lines above the header. "
-            "Otherwise set input.delimiter, or name every column in input.columns."
+            f"the header {excerpt(listed(names, 5))} has {len(names)} cells where most rows have "
+            f"{width}. If it is not the header, set input.skip_rows to the number of lines above "
+            "the header. Otherwise set input.delimiter, or name every column in input.columns."
         )
     if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
         raise PrepError(
-            f"its header names {listed(repeated)} more than once. If that row is data, list the "
-            "names in input.columns; otherwise do that and set input.skip_rows to 1."
+            f"its header names {excerpt(listed(repeated))} more than once. If that row is data, "
+            "list the names in input.columns; otherwise do that and set input.skip_rows to 1."
         )
     layout = CsvLayout(delimiter, tuple(name or f"_c{at}" for at, name in enumerate(names)))
     return layout, text[sum(map(len, head[: skipped + end])) :]
@@ -126,8 +126,9 @@ def _require_header(names: Row, below: Sequence[Row], stated: str) -> None:
     is_data = (numbers and not is_series) or any(all(map(_DATE.match, pair)) for pair in pairs)
     if stated == "false" or (is_data and stated != "true"):
         error = NoHeaderError(
-            f"it starts with {listed(names, 4)}, which looks like data and not a header. List the "
-            "names in input.columns, or if it is the header, set input.options.header to true."
+            f"it starts with {excerpt(listed(names, 4))}, which looks like data and not a header. "
+            "List the names in input.columns, or if it is the header, set input.options.header to "
+            "true."
         )
         error.width = len(names)
         raise error

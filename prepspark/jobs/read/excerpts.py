@@ -6,7 +6,8 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from prepspark.errors import PrepError, unwrap
+from prepspark.errors import unwrap
+from prepspark.expr import literals
 
 _EXCERPT = re.compile("«(.*)»", re.DOTALL)
 
@@ -19,6 +20,15 @@ def excerpt(text: str) -> str:
 def masked(text: str) -> str:
     """The form of a text without its content: 'Ann, 42' becomes 'xxx, 99'."""
     return re.sub(r"\d", "9", re.sub(r"(?<!\\)[^\W\d]", "x", text))
+
+
+def refusal_sql(before: str, value: str, after: str, is_private: bool) -> str:
+    """SQL that fails with a message around a column's `value`, which is masked if it is private."""
+    if is_private:
+        for pattern, mask in ((r"\p{L}", "x"), (r"\p{N}", "9")):
+            value = f"regexp_replace(string({value}), {literals.string(pattern)}, '{mask}')"
+        before += "a value of the form "
+    return literals.refusal(before, value, after)
 
 
 @contextmanager
@@ -37,5 +47,6 @@ def showing_excerpts(may_be_private: bool) -> Iterator[None]:
         yield
     except Exception as error:
         if (ours := unwrap(error)) and _EXCERPT.search(str(ours)):
-            raise PrepError(_EXCERPT.sub(shown, str(ours))) from None
+            ours.args = (_EXCERPT.sub(shown, str(ours)),)
+            raise ours from None
         raise

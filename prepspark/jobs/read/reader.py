@@ -182,7 +182,9 @@ def _united(parts: Sequence[FileGroup], settings: Input, needs: Needs) -> DataFr
             )
     session = parts[0].frame.sparkSession
     types = {x: settings.types.get(x) or _common_type(session, x, seen[x]) for x in seen}
-    frames = [_retyped(*each, types, settings) for each in zip(parts, spellings, strict=True)]
+    frames = [
+        _retyped(*each, types, settings, needs) for each in zip(parts, spellings, strict=True)
+    ]
     return reduce(lambda left, right: left.unionByName(right, allowMissingColumns=True), frames)
 
 
@@ -202,29 +204,30 @@ def _common_type(session: SparkSession, name: str, dtypes: set[str]) -> str:
 
 
 def _retyped(
-    part: FileGroup, names: Sequence[str], types: Mapping[str, str], settings: Input
+    part: FileGroup, names: Sequence[str], types: Mapping[str, str], settings: Input, needs: Needs
 ) -> DataFrame:
     plain, columns = [f"c{at}" for at in range(len(names))], []
     for name, value, dtype, (_, stored) in zip(
         names, plain, part.types, part.frame.dtypes, strict=True
     ):
+        is_private = needs.is_private(name)
         if dtype in _TIMES and stored == "bigint" and types[name] != "bigint":
-            value, dtype = _from_nanoseconds(name, value, _TIMES[dtype]), _TIMES[dtype]
+            value, dtype = _from_nanoseconds(name, value, _TIMES[dtype], is_private), _TIMES[dtype]
         elif dtype == "void" and types[name] not in (stored, "void"):
             value = "NULL"
         else:
             dtype = stored
         target = dtype if types[name] == "void" else types[name]
         nulls = settings.nulls_of(name)
-        columns.append(exact_cast(name, without(value, dtype, nulls), dtype, target))
+        columns.append(exact_cast(name, without(value, dtype, nulls), dtype, target, is_private))
     if columns == plain and list(names) == part.frame.columns:
         return part.frame
     aliased = (f"{value} AS o{at}" for at, value in enumerate(columns))
     return part.frame.toDF(*plain).selectExpr(*aliased).toDF(*names)
 
 
-def _from_nanoseconds(name: str, value: str, dtype: str) -> str:
+def _from_nanoseconds(name: str, value: str, dtype: str, is_private: bool) -> str:
     micros = f"({value} DIV 1000)"
     time = wall_clock(micros) if dtype == "timestamp_ntz" else f"timestamp_micros({micros})"
     shown = f"{dtype}, to the microsecond (as bigint it would keep its nanoseconds)"
-    return or_refusal(f"IF({value} % 1000 = 0, {time}, NULL)", value, name, shown)
+    return or_refusal(f"IF({value} % 1000 = 0, {time}, NULL)", value, name, shown, is_private)

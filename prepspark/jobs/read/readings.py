@@ -16,7 +16,7 @@ from prepspark.expr import literals
 from prepspark.jobs.config.settings import Input
 from prepspark.jobs.read.casts import converted, is_number, or_refusal
 from prepspark.jobs.read.date_patterns import lacks_century, type_of
-from prepspark.jobs.read.excerpts import masked
+from prepspark.jobs.read.excerpts import masked, refusal_sql
 from prepspark.jobs.read.needs import Needs, mentions
 from prepspark.model.state import Reading
 from prepspark.report.spellings import (
@@ -246,7 +246,7 @@ class TextColumns:
     def _refuse_to_alter(self, name: str) -> None:
         """Keeps a pass-through column as text, unless the config's SQL may compute on it."""
         altered = self._shapes[name].examples([ALTERED])
-        cause = f"is carried along, and a number would alter {listed(altered)}"
+        cause = f"is carried along, and a number would alter {self._shown(name, [ALTERED])}"
         error = UnclearError(name, cause, "Give it a number's type in input.types")
         if not mentions(self._needs.sql, name):
             raise error
@@ -306,7 +306,7 @@ class TextColumns:
             return value
         if "missing" in self._shapes[name]:
             value = f"IF(upper(trim({value})) IN {MISSING_WORDS}, NULL, {value})"
-        text, source = value, "string"
+        text, source, is_private = value, "string", self._needs.is_private(name)
         if is_number(dtype) and self._has_other_marks(name, reading.decimal):
             # translate() turns the decimal mark into "." and deletes the thousands separators.
             marks = literals.string((",." if reading.decimal == "," else ".,") + SPACES)
@@ -318,20 +318,21 @@ class TextColumns:
                 text, pattern = f"concat({text}, ' Z')", f"{pattern} X"
             text, source = f"try_to_timestamp({text}, {literals.string(pattern)})", "timestamp"
             if lacks_century(pattern):
-                text = _with_sure_century(text, value, name)
+                text = _with_sure_century(text, value, name, is_private)
         # Rounding to a float is allowed if the model's type is float, as in its training data.
         rounds = dtype == "float" and name not in self._settings.types
         if not pattern and (rounds or self._kinds[name] <= _PLAIN.get(dtype, set())):
             source = dtype
-        return or_refusal(converted(text, source, dtype), value, name, dtype)
+        return or_refusal(converted(text, source, dtype), value, name, dtype, is_private)
 
 
-def _with_sure_century(time: str, value: str, name: str) -> str:
+def _with_sure_century(time: str, value: str, name: str, is_private: bool) -> str:
     """SQL that fails on two-digit years from 69: Spark reads 69 as 2069, and Python as 1969."""
-    error = literals.refusal(
+    error = refusal_sql(
         f"Column {name!r} holds ",
         value,
         ", whose century is unclear. Write its year in full, or keep the column as text with "
         "input.types and make the date in input.derive.",
+        is_private,
     )
     return f"IF(unix_seconds({time}) >= {_START_OF_2069}, {error}, {time})"

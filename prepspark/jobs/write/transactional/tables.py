@@ -277,8 +277,9 @@ def _retried(attempt: Callable[[], T]) -> T:
             if not _OVERTAKEN.search(f"{type(error).__name__} {error}"):
                 raise
             cause = str(error).strip().partition("\n")[0][:300].rstrip(". ")
-        log.info("Another job changed the table meanwhile, so this one writes again.")
-        time.sleep(random.uniform(0, count))
+        if count < _MOST_ATTEMPTS:
+            log.info("Another job changed the table meanwhile, so this one writes again.")
+            time.sleep(random.uniform(0, count))
     raise PrepError(
         f"The write failed {_MOST_ATTEMPTS} times: {cause}. If other jobs write the same table, "
         "run this one when they have ended."
