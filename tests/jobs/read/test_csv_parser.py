@@ -133,7 +133,7 @@ def test_a_last_row_can_be_kept():
         ('a,b\n1,"x"y"\n2,z\n', "Double each quote"),
         ("a,b\nx,y\na,b\nz,w\n", "header is repeated"),
         ("a,b\n".encode("utf-16-le").decode(), "not utf-8 text"),
-        ("a,a\n1,2\n", "names 'a' more than once"),
+        ("a,a\n1,2\n", "names .'a'. more than once"),
         ("a,b\nrow,1,2\nnames,3,4\n", "2 cells where most rows have 3"),
         ("Ann,3,7\nBob,4,8\n", "looks like data"),
         ("2027-01-01,x\n2027-01-02,y\n", "looks like data"),

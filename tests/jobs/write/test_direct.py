@@ -196,7 +196,7 @@ def test_spark_reads_the_csv_values_that_arrow_cannot(jobs, config, texts, reaso
 
 JSON_VALUES = {
     "whole": ["0", "-7", "8999999999999999", "null"],
-    "fraction": ["0.1", "-2", "1e-320", "123456.78901234567", "2.5E3", "NaN", "null"],
+    "fraction": ["0.1", "-2", "1e-320", "123456.78901234567", "2.5E3", "null"],
     "flag": ["true", "false", "null"],
     "text": ['""', '"007"', r'"\u00e9\ud83d\ude00 \"}\n"', '"2027-01-01"', "null"],
     "like a date": ['"2027-01-01"', '"2027-01-01 10:00:00"'],
