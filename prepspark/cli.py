@@ -19,6 +19,7 @@ from typing import Any, NoReturn
 from prepspark import __version__
 from prepspark.backends.dialects import DIALECTS
 from prepspark.errors import DriftError, PrepError
+from prepspark.jobs.config.json_schema import config_schema
 from prepspark.jobs.config.schema import NEEDS, parse_config
 from prepspark.jobs.config.secrets import Secrets, without_embedded_secrets
 from prepspark.jobs.config.text import split_assignment
@@ -34,6 +35,7 @@ _COMMANDS = {
     "transform": ("CONF", "apply a saved model to the input"),
     "report": ("CONF", "profile the input, and write an HTML report"),
     "check": ("CONF", "validate a config file, without starting Spark"),
+    "schema": (None, "print the JSON Schema of a config file, for an editor"),
     "init": ("DATA", "print a starter config that suits the data"),
     "explain": ("MODEL", "print what a saved model learned, without starting Spark"),
     "diff": ("MODEL", "print what a later model does differently, without starting Spark"),
@@ -70,7 +72,7 @@ def main(argv: Sequence[str] | None = None) -> None:
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        """Leaves out the argument that argparse quotes. One that is misplaced may be a secret."""
+        """Leave out the argument that argparse would quote, since it may be a misplaced secret."""
         super().error(
             re.sub(r"(?s)(choice|explicit argument):? .*?(?= \(choose|$)", r"\1", message)
         )
@@ -87,7 +89,8 @@ def _arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, (subject, purpose) in _COMMANDS.items():
         command = commands.add_parser(name, help=purpose, description=purpose)
-        command.add_argument("path", metavar=subject, help=_SUBJECTS[subject])
+        if subject:
+            command.add_argument("path", metavar=subject, help=_SUBJECTS[subject])
         if name == "diff":
             command.add_argument("later", metavar="LATER_MODEL", help="the one to compare it with")
         if name == "sql":
@@ -102,13 +105,13 @@ def _arguments(argv: Sequence[str] | None) -> argparse.Namespace:
                 metavar="COLUMN",
                 help="a column that the table lacks, such as the target; can repeat",
             )
-        if subject == "MODEL":
+        if subject in ("MODEL", None):
             command.add_argument(
                 "--plugin",
                 action="append",
                 default=[],
                 metavar="MODULE",
-                help="import a module that registers a step of the model; can repeat",
+                help="import a module that registers your own steps; can repeat",
             )
         else:
             command.add_argument(
@@ -132,8 +135,10 @@ def _arguments(argv: Sequence[str] | None) -> argparse.Namespace:
 
 
 def _run(arguments: argparse.Namespace, secrets: Secrets) -> str:
-    command, path = arguments.command, arguments.path
     import_plugins(getattr(arguments, "plugin", ()))
+    if arguments.command == "schema":
+        return json.dumps(config_schema(), indent=2)
+    command, path = arguments.command, arguments.path
     if command == "explain":
         return load(path).explain()
     if command == "diff":
@@ -152,7 +157,7 @@ def _run(arguments: argparse.Namespace, secrets: Secrets) -> str:
             config.require(NEEDS[command])
         secrets.learn(config)
         session = stack.enter_context(session_for(config, command))
-        # Only now, since a job imports pyspark.
+        # Imported late, since a job imports pyspark and the other commands must run without it.
         result = importlib.import_module(f"prepspark.jobs.{command}").run(session, config)
     return result if command == "init" else _as_json(result, time.perf_counter() - started)
 
@@ -186,7 +191,7 @@ def _logging_to_stderr(secrets: Secrets) -> Iterator[None]:
     log.propagate = False
     try:
         with warnings.catch_warnings():
-            # Spark says this of any use of Arrow, but a job never has it make a pandas table.
+            # PySpark warns of this on any use of Arrow, but no job converts a DataFrame to pandas.
             warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")
             warnings.showwarning = lambda message, *_, **__: log.warning("%s", message)
             yield

@@ -12,10 +12,11 @@ from typing import Any
 from prepspark.errors import PrepError, prefixed, suggestion
 
 Parser = Callable[[Any], Any]
+JsonSchema = dict[str, Any]
 
 
-def option(default: Any, parser: Parser) -> Any:
-    """Declare one of a step's options. It is given by keyword.
+def option(default: Any, parser: Parser, **keywords: Any) -> Any:
+    """Declare one of a step's options, or one of a job's settings. It is given by keyword.
 
     Parameters
     ----------
@@ -24,6 +25,8 @@ def option(default: Any, parser: Parser) -> Any:
     parser : callable
         Takes what a user gave, which in a config is text, and returns the value or raises
         `PrepError`. It must take its own result too.
+    **keywords
+        For `dataclasses.field`, such as `repr=False`.
 
     Returns
     -------
@@ -40,7 +43,14 @@ def option(default: Any, parser: Parser) -> Any:
     >>> Trim(share="0.1")
     Trim(share=0.1)
     """
-    return dataclasses.field(default=default, kw_only=True, metadata={"parser": parser})
+    # A dataclass refuses a mutable default, so each instance gets a copy.
+    start = {"default_factory": default.copy} if isinstance(default, dict) else {"default": default}
+    return dataclasses.field(**{"kw_only": True, **start, **keywords}, metadata={"parser": parser})
+
+
+def parsers_of(owner: Any) -> dict[str, Parser]:
+    fields = dataclasses.fields(owner)
+    return {field.name: field.metadata["parser"] for field in fields if "parser" in field.metadata}
 
 
 def parse_options(owner: Any) -> None:
@@ -59,6 +69,20 @@ def changed_options(owner: Any) -> dict[str, Any]:
     """The options that differ from their defaults."""
     defaults = {field.name: field.default for field in dataclasses.fields(owner)}
     return {name: value for name, value in options_of(owner).items() if value != defaults[name]}
+
+
+def _accepting(schema: JsonSchema, parser: Parser) -> Parser:
+    """Note on a parser what it accepts, for `prepspark schema`."""
+    vars(parser)["json_schema"] = schema
+    return parser
+
+
+def number_schema(kind: str, **limits: float) -> JsonSchema:
+    """The JSON Schema of a "number" or an "integer", which a config may also give in quotes."""
+    fraction = r"^[-+]?(inf|(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?)$"
+    pattern = r"^-?\d+$" if kind == "integer" else fraction
+    finite = {name: limit for name, limit in limits.items() if math.isfinite(limit)}
+    return {"type": [kind, "string"], "pattern": pattern, **finite}
 
 
 def text(value: Any) -> str:
@@ -92,7 +116,7 @@ def one_of(*choices: str) -> Parser:
             raise PrepError(f"{value!r} is not a choice. {suggestion(str(value), choices)}")
         return value.lower()
 
-    return parse
+    return _accepting({"enum": list(choices)}, parse)
 
 
 def boolean(value: Any) -> bool:
@@ -154,7 +178,11 @@ def real(low: float = -math.inf, high: float = math.inf, strict: bool = False) -
             raise PrepError(f"expected a number{ends}, not {value!r}.")
         return number
 
-    return parse
+    if strict:
+        return _accepting(
+            number_schema("number", exclusiveMinimum=low, exclusiveMaximum=high), parse
+        )
+    return _accepting(number_schema("number", minimum=low, maximum=high), parse)
 
 
 def integer(low: int, high: int = 2**31 - 1) -> Parser:
@@ -184,7 +212,7 @@ def integer(low: int, high: int = 2**31 - 1) -> Parser:
             raise PrepError(f"expected a whole number from {low:,} to {high:,}, not {value!r}.")
         return int(value)
 
-    return parse
+    return _accepting(number_schema("integer", minimum=low, maximum=high), parse)
 
 
 def time_zone(value: Any) -> str:
@@ -214,7 +242,10 @@ def ascending(each: Parser, length: int | None = None) -> Parser:
             raise PrepError(f"expected {length or 'two or more'} ascending numbers, not {value!r}.")
         return values
 
-    return parse
+    lengths = {"minItems": length, "maxItems": length} if length else {"minItems": 2}
+    return _accepting(
+        {"type": "array", "items": getattr(each, "json_schema", {}), **lengths}, parse
+    )
 
 
 def per_column(parser: Parser) -> Parser:

@@ -44,7 +44,7 @@ class Selector:
 Columns: TypeAlias = str | Iterable[str] | Selector
 
 # For each type: whether it can pick one-hot columns, and its test of a field.
-_TYPES = {
+COLUMN_TYPES = {
     "numeric": (False, lambda field: field.kind == "number" and not field.is_code),
     "categorical": (False, lambda field: field.kind in ("string", "boolean") or field.is_category),
     "temporal": (False, lambda field: field.kind in TIMES),
@@ -77,7 +77,7 @@ class OfType(Selector):
     type: str
 
     def pick(self, table: Table) -> set[str]:
-        opens_blocks, fits = _TYPES[self.type]
+        opens_blocks, fits = COLUMN_TYPES[self.type]
         fields = table.fields if opens_blocks else table.plain.values()
         return {field.name for field in _eligible(fields) if fits(field)}
 
@@ -235,8 +235,8 @@ def _from_setting(key: str, value: Any) -> Selector:
     if key == "matches":
         return matches(value)
     if key == "type":
-        if str(value) not in _TYPES:
-            raise PrepError(f"no column type {value!r}. {suggestion(str(value), _TYPES)}")
+        if str(value) not in COLUMN_TYPES:
+            raise PrepError(f"no column type {value!r}. {suggestion(str(value), COLUMN_TYPES)}")
         return OfType(value)
     if key not in ("any", "all"):
         known = ["type", "matches", "exclude", "any", "all"]

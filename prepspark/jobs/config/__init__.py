@@ -1,1 +1,1 @@
-"""A job's config file: its YAML, its schema and its secrets."""
+"""A job's config file: its YAML, its settings, its JSON Schema and its secrets."""

@@ -102,3 +102,11 @@ def test_a_missing_config_is_named(commands):
 def test_a_list_of_null_values_without_brackets_is_not_taken_for_one_value():
     with pytest.raises(prep.PrepError, match="brackets"):
         parse_config(b"input:\n  path: x.csv\n  null_values: NA, n/a", "job.yaml")
+
+
+def test_the_first_five_mistakes_are_named_together():
+    text = "input: {pth: a, skip_rows: x}\nsplit: 1\nmodel: ''\noutput: {mode: no}\nmore: 1"
+    with pytest.raises(prep.PrepError) as raised:
+        config(text)
+    keys = [line.split(": ")[1] for line in str(raised.value).splitlines()]
+    assert keys == ["input.pth", "input.skip_rows", "split", "model", "output.mode"]
