@@ -67,6 +67,10 @@ class Apply(Expr):
             else f"{constant(form)}({', '.join(names)})"
         )
 
+    @property
+    def planning_cost(self) -> float:
+        return len(self.setting) if isinstance(self.setting, frozenset) else super().planning_cost
+
 
 class Cast(Expr):
     """A number or a boolean as a double, or as a small integer."""
@@ -86,6 +90,8 @@ class Cast(Expr):
 
 class Indicator(Expr):
     """1 where a code, which is never null, equals `slot`; else 0. One one-hot column."""
+
+    planning_cost = 0  # an output column costs Spark as much when Arrow has computed it
 
     def __init__(self, code: Expr, slot: int) -> None:
         super().__init__(FLAG, [code], slot)
@@ -129,6 +135,10 @@ class Bucket(Expr):
 
     def python(self, constant: Constant, *args: str) -> str:
         return f"{constant(bisect_right)}({constant(self.edges)}, {args[0]})"
+
+    @property
+    def planning_cost(self) -> float:
+        return len(self.edges)
 
 
 def op_of(value: Expr) -> str | None:

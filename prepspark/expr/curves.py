@@ -12,7 +12,8 @@ import pyarrow as pa
 
 from prepspark.expr import literals, ops
 from prepspark.expr.linear import doubles_sql
-from prepspark.expr.nodes import Constant, Expr, digest
+from prepspark.expr.lookup import Take
+from prepspark.expr.nodes import MOST_PLANNING_COST, Constant, Expr, digest
 from prepspark.expr.types import DOUBLE
 
 
@@ -21,6 +22,8 @@ class Interpolation(Expr):
 
     repeats_args = True
     finite = True
+    # Spark interprets the search for every row, so Arrow takes over past 32 curves.
+    planning_cost = MOST_PLANNING_COST / 32
 
     def __init__(self, value: Expr, xs: np.ndarray, ys: np.ndarray) -> None:
         self.points = np.array([xs, ys], float)
@@ -53,15 +56,26 @@ class Interpolation(Expr):
         return f"IF({x} <= {low}, {first}, IF({x} >= {high}, {last}, {inside}))"
 
     def arrow(self, *args: Any) -> pa.Array:
-        xs, ys = self.points
+        xs, ys, widths, rises = self._pieces()
         values = args[0].to_numpy(zero_copy_only=False).clip(xs[0], xs[-1])
         at = np.searchsorted(xs[1:], values, "right")
-        # A level piece after the last point lets that point be read like any other.
-        widths, rises = np.append(np.diff(xs), 1), np.append(np.diff(ys), 0)
         return pa.array(ys[at] + (values - xs[at]) / widths[at] * rises[at], from_pandas=True)
 
     def python(self, constant: Constant, *args: str) -> str:
         return f"{constant(self._of_number)}({args[0]})"
+
+    def simplified(self) -> Expr:
+        xs = self.points[0]
+        value = ops.clip(self.args[0], xs[0], xs[-1])
+        piece = ops.bucket(value, xs[1:].tolist())
+        x, y, width, rise = (Take(piece, pa.array(table)) for table in self._pieces())
+        return ops.add(y, ops.multiply(ops.divide(ops.subtract(value, x), width), rise))
+
+    def _pieces(self) -> tuple[np.ndarray, ...]:
+        """Each line's starting x and y, its width and its rise."""
+        xs, ys = self.points
+        # A level piece after the last point lets that point be read like any other.
+        return xs, ys, np.append(np.diff(xs), 1), np.append(np.diff(ys), 0)
 
     @cached_property
     def _lists(self) -> list[list[float]]:
@@ -94,6 +108,10 @@ class Polynomial(Expr):
 
     def python(self, constant: Constant, *args: str) -> str:
         return _horner(args[0], [constant(each) for each in self.coefficients])
+
+    @property
+    def planning_cost(self) -> float:
+        return len(self.coefficients)
 
 
 def horner_sql(value: str, coefficients: Sequence[float]) -> str:

@@ -16,12 +16,14 @@ import numpy as np
 import pyarrow as pa
 
 from prepspark.expr import literals, ops
-from prepspark.expr.nodes import Constant, Expr, digest
+from prepspark.expr.nodes import MOST_PLANNING_COST, Constant, Expr, digest
 from prepspark.expr.types import DOUBLE
 
 _TERMS_PER_BLOCK = 32
 _CELLS_IN_CACHE = 2**15
 _LEAST_ROWS_AT_ONCE = 256
+# Spark interprets the loop for every row, so Arrow takes over long before planning is slow.
+_MOST_WEIGHTS_IN_SQL = 4_000
 
 
 def linear_map(values: Sequence[Expr], weights: np.ndarray) -> list[Expr]:
@@ -66,6 +68,10 @@ class MatrixProduct(Expr):
     def python(self, constant: Constant, *args: str) -> str:
         return f"{constant(self._of_row)}([{', '.join(args)}])"
 
+    @property
+    def planning_cost(self) -> float:
+        return MOST_PLANNING_COST / _MOST_WEIGHTS_IN_SQL * self.weights.size
+
     def _of_row(self, values: list[float]) -> list[float]:
         return _product(self.weights, np.array(values)[:, None])[:, 0].tolist()
 
@@ -78,7 +84,7 @@ class Element(Expr):
 
     def __init__(self, product: MatrixProduct, index: int) -> None:
         super().__init__(DOUBLE, [product], index)
-        self.index, self.nullable = index, True
+        self.product, self.index, self.nullable = product, index, True
 
     def sql(self, *args: str) -> str:
         value = f"{args[0]}[{self.index}]"
@@ -92,6 +98,18 @@ class Element(Expr):
     def python(self, constant: Constant, *args: str) -> str:
         value = f"{args[0]}[{self.index}]"
         return f"{value} if {constant(math.isfinite)}({value}) else None"
+
+    def simplified(self) -> Expr:
+        weights = self.product.weights[:, self.index].tolist()
+        return ops.finite(WeightedSum(self.product.args, weights))
+
+
+class WeightedSum(Expr):
+    """An `Element` for the other SQL dialects. As one node, it needs no column for each term."""
+
+    def __init__(self, values: Sequence[Expr], weights: list[float]) -> None:
+        super().__init__(DOUBLE, values, weights)
+        self.weights = weights
 
 
 def blocks(terms: int) -> list[slice]:

@@ -15,6 +15,9 @@ from prepspark.expr.types import DOUBLE
 
 # Gives a value a name in generated Python, so that no value is ever written as source text.
 Constant = Callable[[Any], str]
+# Past this total `planning_cost`, Arrow evaluates a model. Spark plans one plain operation in about
+# a millisecond, and SQL is worth some seconds of that because it needs no Python on the executors.
+MOST_PLANNING_COST = 16_000
 
 
 class Expr:
@@ -76,6 +79,15 @@ class Expr:
 
     def python(self, constant: Constant, *args: str) -> str:
         raise NotImplementedError
+
+    def simplified(self) -> Expr | None:
+        """The same values from simpler nodes, for a node whose `sql` only Spark can run."""
+        return None
+
+    @property
+    def planning_cost(self) -> float:
+        """What the node's `sql` costs Spark, counted in plain operations."""
+        return 1 if self.args else 0
 
 
 class Column(Expr):

@@ -14,6 +14,7 @@ import pyarrow as pa
 from numpy.polynomial import chebyshev
 
 from prepspark.expr import ops
+from prepspark.expr.basic import Apply
 from prepspark.expr.curves import Polynomial, horner_sql
 from prepspark.expr.nodes import Constant, Expr, Literal
 from prepspark.expr.types import DOUBLE
@@ -81,6 +82,20 @@ class NormalQuantile(Expr):
         # The standard library has the same algorithm.
         share = f"min(max({args[0]}, {constant(LEAST_SHARE)}), {constant(1 - LEAST_SHARE)})"
         return f"{constant(NormalDist().inv_cdf)}({share})"
+
+    def simplified(self) -> Expr:
+        share = ops.clip(self.args[0], LEAST_SHARE, 1 - LEAST_SHARE)
+        offset = ops.subtract(share, 0.5)
+        near = ops.subtract(0.180625, ops.square(offset))
+        logarithm = ops.ln(ops.least(share, ops.subtract(1, share)))
+        far = ops.subtract(ops.sqrt(ops.absolute(logarithm)), 1.6)
+        centre = ops.multiply(Polynomial(near, CENTRE_ABOVE), offset)
+        tail = ops.multiply(Polynomial(far, TAIL_ABOVE), Apply("sign", DOUBLE, offset))
+        return ops.choose(
+            ops.less(0.425, ops.absolute(offset)),
+            ops.divide(tail, Polynomial(far, TAIL_BELOW)),
+            ops.divide(centre, Polynomial(near, CENTRE_BELOW)),
+        )
 
 
 def normal_share(value: Expr) -> Expr:

@@ -46,6 +46,12 @@ class Branch(NamedTuple):
         origin, width, power, height, level = (literals.scalar(each, DOUBLE) for each in self)
         return f"expm1(log1p(({x} - {origin}) / {width}) * {power}) * {height} + {level}"
 
+    def of_expr(self, x: Expr) -> Expr:
+        offset = ops.divide(ops.subtract(x, self.origin), self.width)
+        # Not `ops.log1p`: an infinite logarithm can still give a finite result.
+        curve = ops.expm1(ops.multiply(Apply("log1p", DOUBLE, offset), self.power))
+        return ops.add(ops.multiply(curve, self.height), self.level)
+
 
 def two_branches(value: Expr, below: Branch, joint: float, above: Branch) -> Expr:
     """The curve's value; missing where that overflows or is no real number."""
@@ -57,6 +63,7 @@ class TwoBranches(Expr):
 
     repeats_args = True
     is_approximate = True
+    planning_cost = 30
 
     def __init__(self, value: Expr, below: Branch, joint: float, above: Branch) -> None:
         super().__init__(DOUBLE, [ops.number(value)], below, joint, above)
@@ -81,3 +88,7 @@ class TwoBranches(Expr):
     def python(self, constant: Constant, *args: str) -> str:
         [x], below, above = args, constant(self.below.of), constant(self.above.of)
         return f"{below}({x}) if {x} < {constant(self.joint)} else {above}({x})"
+
+    def simplified(self) -> Expr:
+        [x] = self.args
+        return ops.choose(ops.less(x, self.joint), self.below.of_expr(x), self.above.of_expr(x))

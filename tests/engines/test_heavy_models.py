@@ -86,7 +86,7 @@ def test_arrow_gives_the_names_types_and_rows_that_sql_gives(spark, monkeypatch)
         return [(x.name, x.dataType, x.metadata) for x in out.schema], rows
 
     in_sql = model.transform(frame, training=True)
-    monkeypatch.setattr(spark_cost, "_MOST_WEIGHT", 0)
+    monkeypatch.setattr(spark_cost, "MOST_PLANNING_COST", 0)
     in_arrow = model.transform(frame, training=True)
     assert "Arrow" in plan_of(in_arrow)
     assert "Arrow" not in plan_of(in_sql)

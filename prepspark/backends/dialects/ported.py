@@ -17,7 +17,6 @@ import pyarrow as pa
 
 from prepspark.backends.dialects.base import Dialect, Unsupported
 from prepspark.backends.dialects.forms import INFINITY, Form, bytewise, double
-from prepspark.backends.dialects.rewrites import WeightedSum, rewritten
 from prepspark.errors import MARK_END, MARK_START
 from prepspark.expr import hashes, linear, literals, text, types
 from prepspark.expr.basic import Apply, Bucket, Cast, Indicator
@@ -113,7 +112,7 @@ class Ported(Dialect):
                     # Nothing reads a product once its elements are rewritten.
                     if isinstance(node, (Column, linear.MatrixProduct)):
                         done[node] = node
-                    elif (simpler := rewritten(node)) is not None:
+                    elif (simpler := node.simplified()) is not None:
                         done[node] = translate(simpler)
                     else:
                         done[node] = self._written(node, done)
@@ -160,7 +159,7 @@ class Ported(Dialect):
             case hashes.QuickHash():
                 crc = self._form("crc32", node, args[0])
                 return f"({crc} * {hashes.MULTIPLIER} % {hashes.PRIME} % {node.buckets})::int"
-            case WeightedSum():
+            case linear.WeightedSum():
                 terms = [f"{x} * {double(w)}" for x, w in zip(args, node.weights, strict=True)]
                 return " + ".join(f"({' + '.join(terms[at])})" for at in linear.blocks(len(terms)))
             case Bucket() | Polynomial():
