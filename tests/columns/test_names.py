@@ -1,6 +1,10 @@
 """Names stay distinct, and stay text."""
 
+import pyarrow as pa
+import pytest
+
 import prepspark as prep
+from prepspark.columns.names import matched
 from tests.tables import columns
 
 
@@ -17,3 +21,22 @@ def test_names_and_values_stay_text(engine):
     model = prep.Pipeline(steps).fit(engine(table))
     assert model.feature_names[:5] == [f"Sepal.Length_{value}" for value in sorted(values)]
     assert columns(model.inverse_transform(model.transform(engine(table)))) == table
+
+
+@pytest.mark.parametrize(
+    ("fitted", "batch", "found"),
+    [
+        (["age", "größe"], ["GRÖSSE", "Age"], {"age": "Age", "größe": "GRÖSSE"}),
+        (["age"], ["AGE", "age"], {"age": "age"}),
+        (["age"], ["AGE", "Age"], {}),
+        (["age", "Age"], ["AGE"], {}),
+        (["age", "Age"], ["age", "AGE"], {"age": "age", "Age": "AGE"}),
+    ],
+)
+def test_a_name_is_found_in_another_case_only_where_that_is_unambiguous(fitted, batch, found):
+    assert matched(fitted, batch) == found
+
+
+def test_names_that_spark_tells_apart_stay_as_they_are():
+    model = prep.OneHotEncoder().fit(pa.table({"a": ["Masse", "Maße"]}))
+    assert model.feature_names == ["a_Masse", "a_Maße"]

@@ -6,8 +6,8 @@ import re
 import time
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
+from prepspark.columns.names import CaseInsensitive
 from prepspark.columns.selectors import as_names
 from prepspark.errors import PrepError, listed
 from prepspark.jobs.config.parsers import (
@@ -145,19 +145,13 @@ class Input(Location):
 
     def nulls_of(self, column: str) -> Sequence[str]:
         nulls = self.null_values
-        return _entry(nulls, column, ()) if isinstance(nulls, Mapping) else nulls
+        return (CaseInsensitive(nulls).get(column) or ()) if isinstance(nulls, Mapping) else nulls
 
     def unit_of(self, column: str) -> str:
-        return _entry(self.units, column, "")
+        return CaseInsensitive(self.units).get(column) or ""
 
     def no_rows(self) -> PrepError:
         return PrepError(f"{self.name} has no rows. Check its source and any `where`.")
-
-
-def _entry(by_column: Mapping[str, Any], column: str, default: Any) -> Any:
-    """A column's entry, under its name in any letter case."""
-    alike = (value for name, value in by_column.items() if name.casefold() == column.casefold())
-    return by_column.get(column, next(alike, default))
 
 
 @dataclass(frozen=True)
