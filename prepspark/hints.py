@@ -76,6 +76,10 @@ class UnknownOptionError(PrepError, TypeError):
     """Also a TypeError, as Python raises for an unknown keyword."""
 
 
+class MissingExtraError(PrepError, ModuleNotFoundError):
+    """Also an ImportError, so that a program can test for the extra as for any library."""
+
+
 def instead_of(name: str) -> str | None:
     """A sentence that says what to use for one of scikit-learn's classes, if anything."""
     return f"Instead, {_CLASSES[name]}." if name in _CLASSES else None
@@ -84,7 +88,7 @@ def instead_of(name: str) -> str | None:
 def require_extra(module: str, extra: str, need: str) -> None:
     """Refuse to go on without an optional library."""
     if importlib.util.find_spec(module) is None:
-        raise PrepError(f"{need}. Install prepspark's `{extra}` extra.")
+        raise MissingExtraError(f"{need}. Install prepspark's `{extra}` extra.")
 
 
 def unknown_export(name: str, known: Iterable[str]) -> Exception:

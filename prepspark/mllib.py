@@ -10,16 +10,19 @@ from functools import lru_cache
 from types import FrameType
 from typing import Any
 
-from pyspark import ml
-from pyspark.ml.param import Param, Params, TypeConverters
-from pyspark.ml.param.shared import HasOutputCol
-from pyspark.ml.util import DefaultParamsReadable, DefaultParamsWritable
-from pyspark.sql import DataFrame
-
-from prepspark.model import Model, format_1, from_files
+from prepspark.hints import require_extra
+from prepspark.model import Model, from_files
 from prepspark.pipeline import Pipeline
 from prepspark.steps.registry import loaded_step, saved_step
 from prepspark.storage.models import unzipped, zipped
+
+require_extra("pyspark", "spark", "prepspark.mllib needs pyspark")
+
+from pyspark import ml  # noqa: E402
+from pyspark.ml.param import Param, Params, TypeConverters  # noqa: E402
+from pyspark.ml.param.shared import HasOutputCol  # noqa: E402
+from pyspark.ml.util import DefaultParamsReadable, DefaultParamsWritable  # noqa: E402
+from pyspark.sql import DataFrame  # noqa: E402
 
 __all__ = ["PrepEstimator", "PrepModel"]
 
@@ -71,8 +74,7 @@ class PrepEstimator(ml.Estimator, HasOutputCol, DefaultParamsReadable, DefaultPa
 
     def _fit(self, dataset: DataFrame) -> PrepModel:
         steps, *roles = json.loads(self.getOrDefault(self.pipeline))
-        # An estimator that 0.1 saved holds its steps as a model of format 1 does.
-        steps = [x if "step" in x else {"step": format_1.with_defaults(x)} for x in steps]
+        steps = [x if "step" in x else {"step": x} for x in steps]  # 0.1 saved them without the key
         model = Pipeline(map(loaded_step, steps), *roles).fit(dataset)
         stage = PrepModel(model, self.getOutputCol())
         stage._fitted_within = list(_pipelines_being_fitted())

@@ -1,12 +1,34 @@
 """The stage for MLlib pipelines."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pyarrow as pa
 import pytest
 from chispa import assert_df_equality
 
 import prepspark as prep
+from tests.conftest import ROOT
 from tests.tables import to_spark
+
+
+def test_the_import_names_the_extra_if_it_is_absent():
+    code = (
+        "import sys; sys.modules['pyspark'] = None\n"
+        "try: import prepspark.mllib\n"
+        "except ImportError as error: print(error)"
+    )
+    told = subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True)
+    assert "Install prepspark's `spark` extra" in told
+
+
+def test_an_estimator_that_0_1_saved_still_fits():
+    from prepspark.mllib import PrepEstimator
+
+    saved = '[[{"imputer": {"strategy": "median"}}, {"min_max_scaler": {}}], "y", [], []]'
+    table = pa.table({"x": [0, 1, 4, None], "y": [0, 1, 0, 1]})
+    assert PrepEstimator(saved).fit(table).model.transform_row({"x": None}) == {"x": 0.25}
 
 
 class TestMLlib:
