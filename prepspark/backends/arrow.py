@@ -1,4 +1,4 @@
-"""The Arrow back end: evaluates expressions on some rows, each shared node once."""
+"""The Arrow back end: evaluates expressions on a chunk of rows, each shared node only once."""
 
 from __future__ import annotations
 
@@ -17,16 +17,18 @@ from prepspark.expr.nodes import Column, Expr, Literal, walk
 
 _CELLS_PER_CHUNK = 8_000_000
 BYTES_PER_CHUNK = 64 * 2**20
-# A chunk keeps the value of every node, but most are narrow, or shared with a column.
+# A chunk keeps every node's values. Most are small or share a column's memory, so this many nodes
+# count as one column when a chunk is sized.
 _NODES_PER_CELL = 4
-_ENTRIES_PER_ROW = 1.5
+_ENTRIES_PER_ROW = 1.5  # a longer dictionary saves no work, so it is decoded
 
 
 class Chunk:
-    """Rows for which the values of some expressions, usually the input columns, are given.
+    """Some rows, on which expressions are evaluated and cached.
 
-    Text may be given as a dictionary and indices. What depends on one such column alone is then
-    computed once for each value in its dictionary.
+    `given` holds the values of some expressions, usually the input columns. A text column may be
+    dictionary-encoded. An expression that depends on that column alone is then computed once for
+    each distinct value, and not for each row.
     """
 
     def __init__(self, given: Mapping[Any, pa.Array], length: int) -> None:
@@ -57,7 +59,10 @@ class Chunk:
         return known[expr]
 
     def _spreads(self, node: Any) -> bool:
-        """Whether a node's values come from a dictionary's. A one-hot column is quicker made."""
+        """Whether a node is computed on a dictionary's values, and then spread over the rows.
+
+        A one-hot column never is, since comparing each row's code is quicker.
+        """
         if isinstance(node, Indicator):
             return False
         dictionary = self._dictionary_of(node)
@@ -82,12 +87,15 @@ class Chunk:
         return self._values[node]
 
     def compact(self, expr: Expr) -> pa.Array:
-        """As `array`, but a column that was given as a dictionary stays one."""
+        """Like `array`, but a dictionary-encoded input column is not decoded."""
         is_kept = expr in self._given and self._dictionaries[expr]
         return self._given[expr] if is_kept else self.array(expr)
 
     def tallied(self, expr: Expr) -> tuple[pa.Array, np.ndarray] | None:
-        """Values, which may repeat, and how many rows have each; if a dictionary can tell."""
+        """An expression's values with their row counts, if it depends on one dictionary alone.
+
+        A value may appear twice, since two entries of the dictionary can give the same result.
+        """
         dictionary = self._dictionary_of(expr)
         if dictionary is None or (values := dictionary.values_of(expr)) is None:
             return None
@@ -122,14 +130,14 @@ class Chunk:
             mask = self.array(condition)
             if (count := types.count_true(mask)) == self.length:
                 return self
-            kept = pc.indices_nonzero(mask)  # found once, where a filter would for each column
+            kept = pc.indices_nonzero(mask)  # `filter` would find these again for each column
             given = {x: pc.take(self.compact(x), kept, boundscheck=False) for x in self._given}
             self._subsets[condition] = Chunk(given, count)
         return self._subsets[condition]
 
 
 class _Dictionary:
-    """The values in one column's dictionary, and then a null, as rows of their own."""
+    """A column's dictionary as a small chunk: one row for each entry, and a last one for null."""
 
     def __init__(self, column: Expr, encoded: pa.DictionaryArray) -> None:
         self._column, self._encoded = column, encoded
@@ -154,7 +162,10 @@ class _Dictionary:
         return used, counts[used]
 
     def values_of(self, expr: Expr) -> pa.Array | None:
-        """None if `expr` refuses an entry. Only the rows can tell whether any of them has it."""
+        """The expression's value for each entry, or None if it raises an error for one.
+
+        That entry may be one that no row uses, so the caller then evaluates the rows themselves.
+        """
         if expr not in self._failing:
             try:
                 return self._entries.array(expr)
@@ -180,9 +191,10 @@ def rows_per_chunk(width: int, exprs: Iterable[Expr]) -> int:
 
 
 def regrouped(batches: Iterable[pa.RecordBatch], rows: int) -> Iterator[pa.Table]:
-    """The same rows, in tables of `rows` rows, or of fewer where those are long.
+    """Regroup batches into tables of `rows` rows, or fewer if their text would be too large.
 
-    A batch of over half that size stays by itself, which saves a copy and keeps dictionaries.
+    A batch with over half that many rows becomes a table by itself, which saves a copy and keeps
+    its dictionary encoding.
     """
     waiting: list[pa.RecordBatch] = []
     count = size = 0
@@ -219,7 +231,7 @@ def chunk_of(table: pa.Table, columns: Sequence[Column]) -> Chunk:
     """A chunk of a table whose first columns are `columns`, in order."""
     given = {}
     for column, values in zip(columns, table.columns, strict=False):
-        # Each part may have a dictionary of its own.
+        # Arrow's chunks of a column may each have another dictionary, so decode them.
         if pa.types.is_dictionary(values.type) and values.num_chunks != 1:
             parts = [_conform(part, column.type) for part in values.chunks]
             values = pa.chunked_array(parts, None if parts else column.type)

@@ -1,4 +1,8 @@
-"""Features as the rows of a matrix. A run of one-hot columns costs as much as one column."""
+"""Features as a dense or a sparse matrix.
+
+The one-hot columns of a category are filled from its code, so together they cost as much as one
+column.
+"""
 
 from __future__ import annotations
 
@@ -20,15 +24,20 @@ _MOST_DENSE_CELLS = 10**9
 
 @dataclass(frozen=True)
 class Part:
-    """A number that fills one slot, or a code whose `slots` are one-hot columns, in order."""
+    """A number that fills one column, or a category's code that fills several one-hot columns.
+
+    `slots` lists the codes that have a column, in the order of those columns.
+    """
 
     expr: Expr
     slots: np.ndarray | None = None
 
 
 class Layout:
+    """Which column of the matrix each feature fills."""
+
     def __init__(self, parts: Sequence[Part]) -> None:
-        # A one-hot column of one category has no slot left after `drop`.
+        # A column with only one category has no one-hot column left after `drop`.
         parts = [part for part in parts if part.slots is None or len(part.slots)]
         if not parts:
             raise PrepError(
@@ -37,7 +46,9 @@ class Layout:
             )
         self.exprs = [part.expr for part in parts]
         self.size = 0
-        # For a number, its column. For a code, the column of each value, then -1 for the rest.
+        # Where each part goes in the matrix. A number has one column. A code has an array that
+        # gives the column for each of its values, with -1 for none. Larger values take its last
+        # entry, -1.
         self._columns: list[int | np.ndarray] = []
         for part in parts:
             if part.slots is None:
@@ -76,7 +87,7 @@ class Layout:
         return stored, places, starts
 
     def dense(self, chunk: Chunk) -> np.ndarray:
-        """The chunk's rows, end to end."""
+        """The chunk's matrix, flattened row by row."""
         matrix = _by_column(self.size, chunk.length, np.float64)
         for expr, column in zip(self.exprs, self._columns, strict=True):
             if isinstance(column, int):
@@ -87,9 +98,9 @@ class Layout:
         return _by_row(matrix)
 
     def of_rows(self, rows: Sequence[Sequence[float | None]], sparse: bool) -> Any:
-        """The matrix of a few rows that each hold the values of `exprs`.
+        """The matrix for a few rows, each given as the values of `exprs`.
 
-        It takes the same few NumPy calls however many columns there are.
+        The number of NumPy calls does not grow with the columns, which keeps one row fast.
         """
         values = np.array(rows, float).reshape(len(rows), len(self.exprs))
         is_code, firsts, lasts, table = self._column_table
@@ -107,7 +118,12 @@ class Layout:
 
     @cached_property
     def _column_table(self) -> tuple[np.ndarray, ...]:
-        """`_columns` end to end, after each part's kind, first place there, and greatest code."""
+        """`_columns` as four flat arrays, so that one lookup finds the columns of a whole row.
+
+        `table` joins every part's columns. For each part, `is_code` says whether it is a code,
+        `firsts` where it starts in `table`, and `lasts` its greatest index. So [0, [1, 2, -1]]
+        gives is_code [False, True], firsts [0, 1], lasts [0, 2] and table [0, 1, 2, -1].
+        """
         parts = [np.atleast_1d(columns).astype(np.int32) for columns in self._columns]
         sizes = np.array([len(part) for part in parts])
         is_code = np.array([not isinstance(columns, int) for columns in self._columns])
@@ -129,7 +145,11 @@ class Layout:
 
 
 def _by_column(width: int, rows: int, dtype: type) -> np.ndarray:
-    """Zeros, padded: columns a power of two apart evict each other from the processor's cache."""
+    """Zeros, indexed by column and then by row.
+
+    Each column is padded, since columns that lie a power of two apart in memory evict each other
+    from the processor's cache.
+    """
     return np.zeros((width, rows + 16), dtype)[:, :rows]
 
 

@@ -1,6 +1,7 @@
-"""The plain-Python back end: compiles expressions into one function of a mapping.
+"""The plain-Python back end: compiles expressions into a function that transforms one row.
 
-The generated source holds only numbered variables. Names and values reach it as constants.
+The generated source holds only numbered variables. Column names and learned values are passed to it
+as constants, so no user's text is ever run as code.
 """
 
 from __future__ import annotations
@@ -59,7 +60,7 @@ def compile_row(outputs: Sequence[tuple[str, Expr]]) -> RowFunction:
             variables[node] = node.python(constant)
         elif isinstance(node, Column):
             lines.append(f"{variable} = row[{constant(node.name)}]")
-            if node.type == types.DOUBLE:  # or a large int would be computed on exactly
+            if node.type == types.DOUBLE:  # Python would compute exactly on a large int
                 lines.append(
                     f"if type({variable}) is int and abs({variable}) < 1e308:"
                     f" {variable} = float({variable})"
@@ -85,7 +86,7 @@ def compile_row(outputs: Sequence[tuple[str, Expr]]) -> RowFunction:
 
 
 def _is_usual(dtype: pa.DataType) -> str:
-    """A quick test for the values that need no further look."""
+    """Source code for a quick test that a value already has the right Python type."""
     if dtype == types.DOUBLE:
         return "type({0}) is float and {0} == {0} or {0} is None"
     return {
@@ -103,7 +104,7 @@ def _checked(column: Column, value: Any) -> Any:
         value = value.astype("datetime64[us]")  # in nanoseconds, its item would be an int
     if isinstance(value, np.generic):
         value = value.item()
-    # pandas' NA and NaT are told by name, so that serving a row never imports pandas.
+    # pandas' NA and NaT are recognised by their class names, so that pandas is never imported.
     if value is None or type(value).__name__ in ("NAType", "NaTType"):
         return None
     if isinstance(value, (float, Decimal)) and value != value:
@@ -122,5 +123,5 @@ def _checked(column: Column, value: Any) -> Any:
             raise PrepError(
                 f"Column {column.name!r} holds a number too large for a double."
             ) from None
-    # pandas' Timestamp has nanoseconds, and its own rules for the days on which clocks change.
+    # Convert a pandas Timestamp, which has nanoseconds and its own daylight saving rules.
     return value.to_pydatetime(warn=False) if hasattr(value, "to_pydatetime") else value

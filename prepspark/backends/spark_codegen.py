@@ -1,8 +1,9 @@
-"""Keeps Spark's generated methods small enough to be compiled.
+"""Keeps Spark's generated methods small enough for the JVM to compile.
 
-Whole-stage code generation puts a scan and the operators after it in one method. The JIT never
-compiles a method past 8,000 bytes, which then runs 5 to 10 times slower. An operator that holds an
-expression with no generated code stays out of that method, and Spark splits its code up.
+Whole-stage code generation fuses a scan and the operators after it into one Java method. The JIT
+never compiles a method of over 8,000 bytes, which then runs 5 to 10 times slower. Spark does not
+fuse an operator that has an expression for which it cannot generate code, and splits that
+operator's code into small methods instead. So adding such an expression "unfuses" an operator.
 """
 
 from __future__ import annotations
@@ -10,6 +11,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
+# Always true. Spark generates no code for a function that takes a lambda.
 _NO_CODE = "(size(map_filter(map(0, 0), (k, v) -> true)) = 1)"
 
 # Upper estimates, from the sizes that `explain("codegen")` reports.
@@ -26,7 +28,7 @@ _OPERATION = re.compile(r"\w\(|[)\]]\[| (?:[-+*/%<>=!&]+|AND|IS) ")
 
 
 def room(columns: int) -> int:
-    """The bytes that are left in a method that reads and writes so many columns."""
+    """The bytecode left for expressions in a method that reads and writes so many columns."""
     return _LARGEST_METHOD - BYTES_PER_COLUMN * min(columns, _MOST_FUSED_COLUMNS)
 
 
@@ -41,5 +43,5 @@ def unfused_value(sql: str) -> str:
 
 
 def unfused_condition(sql: str) -> str:
-    # Spark would take an AND or an IF apart, and move the parts to different filters.
+    # Not AND or IF: Spark would split those, and move the parts into different filters.
     return f"({sql}) = {_NO_CODE}"

@@ -23,15 +23,16 @@ def select(
     outputs: Mapping[str, Expr | str],
     rows: Expr | None,
 ) -> DataFrame:
-    """The `outputs` of the `rows` of a frame whose columns are `names`.
+    """Select `outputs` from the rows that meet the condition `rows`, or from all if it is None.
 
-    Each output has an alias, and is an expression or a column's identifier.
+    `names` gives the SQL for each input column. `outputs` maps each alias to an expression, or to
+    the identifier of a column that passes through.
     """
     computed = {alias: each for alias, each in outputs.items() if isinstance(each, Expr)}
     query = render([*computed.values(), *([] if rows is None else [rows])], names)
     joins = [join for layer in query.layers for join in layer.joins]
     temporaries = [sql for layer in query.layers for sql in layer.temporaries.values()]
-    if rows is not None:  # Spark 3.5 moves a filter below the temporaries, and copies them into it
+    if rows is not None:  # Spark 3.5 inlines the temporaries into a filter, so they count twice
         temporaries *= 2
     needed = codegen.code_bytes([*temporaries, *query.results, *(join.value for join in joins)])
     room = codegen.room(len(names))
@@ -57,10 +58,14 @@ def select(
 
 
 def _aliased(expressions: Mapping[str, str], unfused: bool) -> list[str]:
-    """Marks enough expressions that a run of them, left by column pruning, is small or has one."""
+    """Each expression as `sql AS name`, with some unfused if the method would be too large.
+
+    A later select may prune most of the columns. So one is unfused each time that a method's worth
+    of code has gone by: any run of columns that is left is then small, or has an unfused one.
+    """
     aliased, room = [], 0
     for name, sql in expressions.items():
-        # A bare column stays so, to keep its metadata and its pushdown.
+        # A bare column is never wrapped, which would lose its metadata and its filter pushdown.
         if unfused and not sql.strip("`").isidentifier():
             room -= codegen.code_bytes([sql]) + codegen.BYTES_PER_COLUMN
             if room < 0:
@@ -74,7 +79,8 @@ def _joined(frame: DataFrame, join: Join, strategy: str, starts_method: bool) ->
     if starts_method:
         frame = frame.selectExpr("*", f"{codegen.unfused_value(value)} AS {key}v")
         value = f"{key}v"
-    # Spark joins faster on a number, so the strings' equality is put so as to be no join key.
+    # Spark joins faster on a number. The strings are compared with <= and >=, since = would make
+    # them a join key too.
     condition = f"xxhash64({value}) = xxhash64({key}) AND {value} <= {key} AND {value} >= {key}"
     table = _table_of(frame.sparkSession, join).hint(strategy)
     return frame.join(table, functions.expr(condition), "left")
@@ -87,7 +93,7 @@ def _table_of(session: SparkSession, join: Join) -> DataFrame:
         name: [literals.to_json(values[start : start + _KEYS_PER_ROW]) for start in starts]
         for name, values in join.columns.items()
     }
-    # The client converts the table, and on Connect its version need not be the server's.
+    # Test the client and not the server, since it is the client that converts an Arrow table.
     if hasattr(DataFrame, "toArrow"):
         frame = session.createDataFrame(pa.table(packed))
     else:

@@ -1,7 +1,7 @@
-"""The Spark SQL back end: lays a graph of expressions out as layers of SQL text.
+"""The Spark SQL back end: writes a graph of expressions as SQL, in layers of nested SELECTs.
 
-A node that is used more than once becomes a temporary column in a layer of its own, so Spark
-parses and computes it once. A lookup that is too large for a literal becomes a join.
+A node that is used more than once becomes a temporary column of an earlier layer, so Spark parses
+and computes it only once. A lookup that is too large for a literal becomes a join.
 """
 
 from __future__ import annotations
@@ -19,17 +19,19 @@ from prepspark.expr.lookup import Position, Take
 from prepspark.expr.nodes import Column, Expr, Literal, walk
 from prepspark.expr.operations import OPERATIONS
 
-# Every task deserialises a literal, while a joined table is sent to each executor once.
+# A lookup with more keys is joined. Every task deserialises a literal, while a joined table is sent
+# to each executor once.
 LARGEST_LITERAL = 20_000
-# Spark moves a filter below the temporaries by copying their text into it, which can double its
-# size at each layer. It stops at a temporary that it takes to be nondeterministic.
+# Spark pushes a filter down by inlining each temporary column that it reads, which can double the
+# filter's size at each layer. It never inlines a nondeterministic column, so this wrapper, which
+# changes no value, stops it.
 _FILTER_STOP = "IF(spark_partition_id() >= 0, {}, NULL)"
 _MOST_COPIED_NODES = 300
 
 
 @dataclass
 class Join:
-    """A left join of `columns`, the first of which holds the keys that `value` is among."""
+    """A left join with a lookup table, whose first column is matched with the SQL `value`."""
 
     value: str
     columns: dict[str, pa.Array]

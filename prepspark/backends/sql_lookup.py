@@ -1,4 +1,8 @@
-"""A lookup among constant strings, as SQL. Spark searches a map from end to end, so we hash."""
+"""A lookup among constant strings, as SQL.
+
+Spark searches a map literal from end to end, so a larger lookup is written as a hash table made of
+array literals.
+"""
 
 from __future__ import annotations
 
@@ -24,8 +28,9 @@ def position_sql(keys: pa.Array, value: str) -> str:
         pairs = (f"{literals.string(key)}, {index}" for index, key in enumerate(listed))
         return f"map({', '.join(pairs)})[{value}]"
 
-    # Most keys have a slot to themselves, which takes one comparison. The rest spill into lists.
-    # Maps would not do: Spark's JSON parser refuses a name past 50,000 characters.
+    # The first key to hash to a slot owns it, and is found with one comparison. Keys that collide
+    # spill into short lists, which are searched. Those cannot be maps, since Spark's JSON parser
+    # refuses a key of over 50,000 characters.
     size = 1 << (_SLOTS_PER_KEY * len(listed) - 1).bit_length()
     owners: list[str | None] = [None] * size
     indices: list[int | None] = [None] * size
@@ -43,15 +48,16 @@ def position_sql(keys: pa.Array, value: str) -> str:
 
 
 def _hashed(table: list[Any], dtype: str, value: str) -> str:
-    """The entry for `value` in a table whose length is a power of two."""
+    """SQL for the entry of `table` that `value` hashes to. The length must be a power of two."""
     packed = literals.string(literals.compact_json(table))
     return f"{literals.parsed_array(packed, dtype)}[hash({value}) & {len(table) - 1}]"
 
 
 def spark_hashes(keys: pa.Array) -> np.ndarray:
-    """Spark's `hash` of each string, unsigned. Bucketed tables rest on it, so it cannot change.
+    """What Spark's `hash` function gives for each string, as an unsigned number.
 
-    It is Murmur3 with seed 42, except that the last few bytes are signed and each is a block.
+    It is Murmur3 with seed 42, except that each trailing byte is mixed in as a signed block of its
+    own. Spark cannot change it, because bucketed tables depend on it.
     """
     bounds, unsigned = string_buffers(keys, padding=3)
     data = unsigned.view(np.int8)

@@ -17,7 +17,10 @@ log = logging.getLogger("prepspark")
 def check(
     model: Model, batch: Frame, settings: DriftSettings, publish: Callable[..., object]
 ) -> None:
-    """`publish(report=page)` writes the report, which is most wanted when the batch is refused."""
+    """Raise DriftError or warn, as `action` says, if the batch has drifted.
+
+    `publish(report=page)` writes the report first, since a refused batch needs it most.
+    """
     found = drift.check(model.fitted, batch, settings)
     if settings.report:
         publish(report=found.to_html())

@@ -1,4 +1,4 @@
-"""Tells which of Spark's exceptions the user can mend, and words them in a few lines."""
+"""Turns the Spark exceptions that a user can mend into short messages, each with a remedy."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from prepspark.storage.java_names import LOCALE_REMEDY
 
 _CHECK_FORMAT = "Set input.format if it is not in that format, or replace the file."
 _CHECK_SQL = "Mend the value, or the SQL in input.where or input.derive."
-# What Spark says, and the remedy.
+# A pattern to find in Spark's message, and the remedy to add to it.
 _CAUSES = {
     r"\[PATH_NOT_FOUND\].*": "Check the path; Spark resolves one with no scheme on its default "
     "file system.",
@@ -58,13 +58,13 @@ _CAUSES = {
     r"\[CONFLICTING_(DIRECTORY|PARTITION).*|Conflicting directory structures detected": "Narrow "
     "input.path to one table, or set input.options.basePath.",
 }
-# Any other failure of Spark's SQL on a value, known by its exception's class or by its SQLSTATE.
+# Other errors of Spark SQL on a bad value, recognised by exception class or by SQLSTATE.
 _FAILED_SQL = (
     r"\b(?:Spark)?(?:Arithmetic|ArrayIndexOutOfBounds|DateTime|NoSuchElement|NumberFormat)"
     r"Exception: (\[[A-Z_.]+\].*)",
     r"(\[[A-Z_.]+\][^\n]*?) SQLSTATE: (?:22|P0001|23505)",
     r"(\[(?:INVALID_FORMAT|INVALID_PARAMETER_VALUE|DUPLICATED_MAP_KEY|CANNOT_DECODE_URL).*)",
-    # The first line of an error that a formula's own code raised.
+    # An exception that was thrown while Spark evaluated an expression, as its stack trace shows.
     r"Exception: (.*)\n(?:\tat (?:java|jdk|sun|org\.apache\.spark\.sql\.errors)\..*\n)*"
     r"\tat org\.apache\.spark\.sql\.catalyst\.expressions\.",
 )
@@ -98,7 +98,7 @@ def _stack_of(error: BaseException) -> str:
 
 @contextmanager
 def about(setting: str) -> Iterator[None]:
-    """Blame a setting for whatever Spark cannot analyse."""
+    """Turn Spark's parse and analysis errors into a PrepError that names the config's `setting`."""
     from pyspark.errors import AnalysisException, ParseException
 
     try:
@@ -110,7 +110,7 @@ def about(setting: str) -> Iterator[None]:
 
 
 def analysed(frame: Any) -> Any:
-    """The frame, having raised any error in its plan now. Connect would wait for an action."""
-    # Asking for the schema would not do: a filter inherits it without asking the server.
+    """Make Spark analyse the frame now. Spark Connect would raise an error only at an action."""
+    # Not `schema`: a filtered frame inherits that without asking the server.
     frame.isStreaming  # noqa: B018
     return frame

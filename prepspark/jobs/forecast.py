@@ -1,4 +1,4 @@
-"""What is known of a fit job's output before the fit, so that a table can refuse it early."""
+"""Predicts which columns a fit will remove, so that an output table can refuse the job early."""
 
 from __future__ import annotations
 
@@ -20,10 +20,10 @@ def vanishing_columns(config: Config, schema: Mapping[str, pa.DataType]) -> list
         table = Table.for_fitting(schema, steps.target, steps.ids, steps.keep)
         for step in steps.steps:
             fields = step.select(table)
-            if isinstance(step, OneHotEncoder):  # its preview keeps one column for each
+            if isinstance(step, OneHotEncoder):  # `foreseen` still shows its input columns
                 encoded.update(field.name for field in fields)
             table = foreseen(step, fields, table)
-    except PrepError:  # the fit will report it, if it is no fault of the preview
+    except PrepError:  # if the error is real, and not due to a guess, the fit will raise it
         return []
     is_vector = config.output is not None and bool(config.output.vector)
     kept = {x.name for x in table.plain.values() if not (is_vector and x.role == FEATURE)}

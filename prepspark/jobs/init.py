@@ -1,4 +1,4 @@
-"""`prepspark init`: a commented config that suits the data."""
+"""`prepspark init`: profiles the data, and writes a commented starter config that suits it."""
 
 from __future__ import annotations
 
@@ -23,11 +23,11 @@ from prepspark.report.spellings import DATE_SHAPES, NUMBER_SHAPES
 
 _MOST_ONE_HOT = 50
 _MOST_NOTES = 30
-# Unlike "-", "none" and "NA", which can be categories.
+# Placeholders that surely mean missing. "-", "none" and "NA" can be real categories.
 _SURELY_MISSING = re.compile(r"\?+|n/a|null|nan|\\N|#.+", re.IGNORECASE)
-# Unlike a far positive value that repeats, which can be a cap or the top of a range.
+# A repeated extreme means missing only if it is negative or all nines. Another could be a cap.
 _MARK_AMONG_NUMBERS = re.compile(r"-.+|[9.]+")
-# Any other option's value may be a secret.
+# The reader's options that may be printed. Any other option's value may be a secret.
 _HARMLESS_OPTION = re.compile(
     r"multiline|header|quote|escape|comment|sep|delimiter|encoding|charset|mode|nullvalue|allow\w+|"
     r"linesep|mergeschema|recursivefilelookup|pathglobfilter",
@@ -48,7 +48,8 @@ def run(session: SparkSession, config: Config) -> str:
             has_classes = column.kind == "string" and not is_measure
         else:
             roles[_role(column, findings, is_measure)].append(name)
-    # Text that is no feature needs no type, and a later `input.date_format` then takes effect.
+    # Columns whose values could not be read as one type are declared as text. Those in `keep` are
+    # left undeclared, so that an `input.date_format` that the user adds later applies to them.
     texts = [name for name in source.unclear if name not in roles["keep"]]
     settings = replace(settings, types={**settings.types, **dict.fromkeys(texts, "string")})
 
@@ -56,11 +57,11 @@ def run(session: SparkSession, config: Config) -> str:
     categories = [*roles["few"], *roles["many"]]
     mends = _mending_steps(seen, roles["number"], categories)
     dates = [name for name in roles["keep"] if seen.columns[name].kind in types.TIMES]
-    # A number such as 99999 may mean "more than was asked", so its rows stay told apart.
+    # A placeholder such as 99999 may carry information, so an indicator marks the rows that had it.
     is_marked = any(x.kind == "placeholder" and x.column in roles["number"] for x in seen.findings)
     imputer = f"strategy: median{', add_indicator: true' if is_marked else ''}"
     scaler, one_hot = "standard_scaler", "handle_unknown: ignore"
-    # By default, numbers go to the imputer and the scaler, and never to an encoder.
+    # Numbers that are really codes must be named, or they would be scaled and not encoded.
     if codes := [name for name in categories if seen.columns[name].kind == "number"]:
         numbers = f"columns: {{type: numeric, exclude: {_yaml(codes)}}}"
         imputer, scaler = f"{numbers}, {imputer}", f"{scaler}: {{{numbers}}}  # all but the codes"
@@ -111,9 +112,9 @@ def run(session: SparkSession, config: Config) -> str:
 def _mending_steps(
     seen: Profile, measures: Sequence[str], categories: Sequence[str]
 ) -> dict[str, object]:
-    """Steps for what the profile found in the features, each with whether it applies.
+    """The cleaning steps that the profile's findings call for, each with whether it applies.
 
-    They are steps, and not settings of the input, so that a row that is served is mended too.
+    They are steps, and not `input` settings, so that the model also cleans the rows that it serves.
     """
 
     def found(kind: str, among: Sequence[str] = (*measures, *categories)) -> list[Finding]:
@@ -152,15 +153,15 @@ def _mending_steps(
 
 
 def _is_measure_as_text(column: ColumnProfile, findings: set[str], is_unclear: bool) -> bool:
-    """Whether a text column holds numbers that are no categories, as 1, 2 and 3+ would be."""
+    """Whether a text column holds measurements. A few values such as 1, 2 and 3+ are categories."""
     is_numbers = "number as text" in findings or (is_unclear and column.shapes.rows(NUMBER_SHAPES))
     return holds_measures(column) or (bool(is_numbers) and column.distinct > _MOST_ONE_HOT)
 
 
 def _role(column: ColumnProfile, findings: set[str], is_measure: bool) -> str:
-    """What cannot safely be a feature is kept as it is."""
+    """The list in `run` that a column joins. One that cannot safely be a feature goes in `keep`."""
     is_few = column.distinct <= _MOST_ONE_HOT
-    # One value beside missing ones is a flag.
+    # A constant column that has missing values is a flag, so it is not dropped.
     if "empty" in findings or ("constant" in findings and not column.missing):
         return "drop"
     if column.shapes.rows(DATE_SHAPES) > column.present / 2 or "infinite" in findings:
@@ -197,6 +198,6 @@ def _input_lines(settings: Input) -> Iterator[str]:
 
 
 def _yaml(value: Any) -> str:
-    """JSON is YAML, once the characters that YAML forbids or takes for line ends are escaped."""
+    """A value as YAML: its JSON, with escapes for characters that YAML forbids or ends lines at."""
     text = json.dumps(value, ensure_ascii=False)
     return re.sub("[\x7f-\x9f\u2028\u2029\ufffe\uffff]", lambda x: f"\\u{ord(x[0]):04x}", text)

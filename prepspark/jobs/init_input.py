@@ -1,4 +1,4 @@
-"""The `input` settings that `prepspark init` proposes, found by reading until nothing changes."""
+"""Finds the `input` settings that `prepspark init` proposes, such as null values and units."""
 
 from __future__ import annotations
 
@@ -23,12 +23,15 @@ from prepspark.report.spellings import DATE_SHAPES, DRESSED_NUMBERS, NUMBER_SHAP
 
 _NUMBERS = NUMBER_SHAPES | DRESSED_NUMBERS
 _BLANKS = {"placeholder", "missing"}
-_MOST_WORDS = 3  # that are taken to mean missing in a target
+_MOST_WORDS = 3  # a target with more distinct words than this is left as text
 _RARE = 0.1
 
 
 def settled(session: SparkSession, config: Config) -> tuple[Input, Source, Profile]:
-    """Settings that leave as little unclear as they safely can, and the input as they read it."""
+    """Read and profile the input, and improve its settings, until they no longer change.
+
+    Returns the final settings, with the input and its profile as read with them.
+    """
     settings = config.input
     while True:
         try:
@@ -43,7 +46,7 @@ def settled(session: SparkSession, config: Config) -> tuple[Input, Source, Profi
         if settings.file_format == "csv":
             mended = _with_number_forms(mended, source, seen)
         if mended == settings:
-            # A column that stays text after all must not lose its unit from that text.
+            # Drop a proposed unit if its column stays text after all, so that the text is intact.
             units = {x: unit for x, unit in settings.units.items() if x not in source.unclear}
             return replace(settings, units={**units, **config.input.units}), source, seen
         settings = mended
@@ -57,7 +60,10 @@ def holds_measures(column: ColumnProfile) -> bool:
 
 
 def _with_missing_marks(settings: Input, source: Source, seen: Profile) -> Input:
-    """A mark such as "-" or "none" can be a category. Among numbers or dates it is missing."""
+    """Add placeholders to `null_values`, for the columns that otherwise hold numbers or dates.
+
+    In a text column, a placeholder such as "-" or "none" can be a real category.
+    """
     found = {x.column: x.values for x in seen.findings if x.kind == "placeholder"}
     missing = {}
     for name, marks in found.items():
@@ -69,7 +75,7 @@ def _with_missing_marks(settings: Input, source: Source, seen: Profile) -> Input
         return settings
     by_column = {x: sorted({*settings.nulls_of(x), *missing.get(x, ())}) for x in seen.columns}
     every = sorted(set().union(*by_column.values()))
-    # One list is easier to read, where it takes no more from any column.
+    # One list for all columns is easier to read. Use it if it makes no further value missing.
     is_alike = all(set(marks) & set(every) <= set(by_column[name]) for name, marks in found.items())
     if is_alike and not isinstance(settings.null_values, Mapping):
         return replace(settings, null_values=every)
@@ -77,12 +83,12 @@ def _with_missing_marks(settings: Input, source: Source, seen: Profile) -> Input
 
 
 def _with_missing_targets(settings: Input, seen: Profile, target: str) -> Input:
-    """A target cannot be set aside, so a word among its numbers is taken for missing."""
+    """Treat a few words among a numeric target's values as missing, so that it can be used."""
     column = seen.columns[target]
     others = column.present - column.shapes.rows(_NUMBERS)
     if column.kind != "string" or not (holds_measures(column) or others <= _RARE * column.present):
         return settings
-    # What has a digit, as "<5" and "3+" do, says something about the value.
+    # Text with a digit, such as "<5" or "3+", carries information, so it does not count as a word.
     words = _words(column)
     if not 0 < len(words) <= _MOST_WORDS or sum(words.values()) != others:
         return settings
@@ -92,7 +98,7 @@ def _with_missing_targets(settings: Input, seen: Profile, target: str) -> Input:
 
 
 def _with_number_forms(settings: Input, source: Source, seen: Profile) -> Input:
-    """With the unit that all of a column's values have, and the mark that "1,100" suggests."""
+    """Propose `units` where all of a column's values share one, and `decimal` for "1,100"."""
     for name, error in source.unclear.items():
         column = seen.columns[name]
         if isinstance(error, DecimalMarkError):
@@ -108,7 +114,7 @@ def _with_number_forms(settings: Input, source: Source, seen: Profile) -> Input:
 
 
 def _words(column: ColumnProfile) -> dict[str, int]:
-    """The rows of each text that has no digit, and is no number as "inf" and "$-" are."""
+    """The row count of each value that has no digit. "inf" and "$-" are numbers, not words."""
     counts = {str(text): rows for text, rows in column.top(column.distinct)}
     return {
         text: rows

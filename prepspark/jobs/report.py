@@ -22,7 +22,7 @@ log = logging.getLogger("prepspark")
 def run(session: SparkSession, config: Config) -> Summary:
     results = Results(session, config, "report")
     results.check()
-    # The columns get the names that a fit gives them, so that the steps find the ones they drop.
+    # Spell the columns as a fit would, so that the steps that drop or hash one find it.
     needs = replace(Needs.to_profile(config), names=Needs.to_fit(config).names)
     source = read(session, config.input, needs)
     frame = frame_of(source.for_passes())

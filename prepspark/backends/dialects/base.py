@@ -1,4 +1,4 @@
-"""What a dialect must say for itself, and the statement that is the same in all."""
+"""The base class of the SQL dialects, which assembles the SELECT that they all share."""
 
 from __future__ import annotations
 
@@ -15,7 +15,8 @@ from prepspark.expr import types
 from prepspark.expr.nodes import Column, Expr, columns_of
 
 _OWN_NAME = re.compile(r"\b_[ct]\d+\b")
-# The first four letters of each kind's type names, in all the dialects. Any other is a number.
+# The first four letters of the type names for each kind of column, in any of the dialects. A type
+# that starts otherwise is taken for a number.
 _TYPE_STARTS = {
     "string": ["'stri'", "'varc'", "'text'", "'char'", "'enum'"],
     "boolean": ["'bool'"],
@@ -25,7 +26,7 @@ _TYPE_STARTS = {
 
 
 class Unsupported(PrepError):
-    """What a dialect cannot do. `subject` is the node or the column's name at fault, if one is."""
+    """A model cannot be written in a dialect. `subject` is the node or column at fault, if any."""
 
     def __init__(self, reason: str, subject: Expr | str | None = None) -> None:
         super().__init__(reason)
@@ -34,7 +35,7 @@ class Unsupported(PrepError):
 
 class Dialect(ABC):
     name: str
-    ignores_case = True  # of names, even in quotes
+    ignores_case = True  # whether names that differ only by case clash, even in quotes
     type_of = "typeof({})"  # SQL for the name of a value's type
 
     @abstractmethod
@@ -46,10 +47,10 @@ class Dialect(ABC):
 
     @abstractmethod
     def failure(self, before: str, value: str, after: str) -> str:
-        """A condition that fails with a message around `value`, which is SQL."""
+        """A SQL condition that raises an error, with the SQL `value` inside its message."""
 
     def translated(self, roots: Sequence[Expr]) -> Sequence[Expr]:
-        """Expressions whose `sql` is this dialect's."""
+        """The same expressions, as nodes whose `sql` method writes this dialect."""
         return roots
 
     def table(self, parts: Sequence[str]) -> str:
@@ -75,9 +76,10 @@ class Dialect(ABC):
         outputs: Mapping[str, Expr],
         derived: Collection[str],
     ) -> str:
-        """A SELECT of `outputs` from a table of `columns`. The first layer names those read.
+        """One statement that computes `outputs` from `table`, which has `columns`.
 
-        The `derived` columns are those that a job's `input.derive` made.
+        It is a chain of common table expressions, the first of which gives the inputs short
+        aliases. The `derived` columns are those that a job's `input.derive` made.
         """
 
         def given(column: Column) -> str:
@@ -108,7 +110,11 @@ class Dialect(ABC):
         return f"WITH {layers}\n{last}"
 
     def _derived(self, column: Column) -> str:
-        """A formula may have replaced a column of another kind, which must not be cast instead."""
+        """Read a column that `input.derive` made, and fail if it has another kind of type here.
+
+        The table may hold the raw column under the same name, and a cast of that would give wrong
+        values in silence.
+        """
         value, kind = self.column(column.name), types.kind(column.type)
         start = f"substr(lower({self.type_of.format(value)}), 1, 4)"
         if kind in _TYPE_STARTS:
@@ -151,7 +157,10 @@ def aliased(items: Iterable[tuple[str, str]]) -> list[str]:
 def _carried(
     inputs: Iterable[str], layers: Sequence[Layer], results: Iterable[str]
 ) -> list[list[str]]:
-    """The earlier columns that each layer hands on. All of them could pass a limit on width."""
+    """For each layer, the earlier columns that a later layer still reads.
+
+    Carrying every column along could exceed a database's limit on columns.
+    """
     last_read = dict.fromkeys(_OWN_NAME.findall(" ".join(results)), len(layers))
     for at, layer in reversed(list(enumerate(layers))):
         text = " ".join([*layer.temporaries.values(), *(join.value for join in layer.joins)])

@@ -1,4 +1,4 @@
-"""DuckDB's own forms."""
+"""The DuckDB dialect of `to_sql`."""
 
 from __future__ import annotations
 
@@ -23,10 +23,11 @@ from prepspark.expr.basic import Apply, Bucket
 from prepspark.expr.nodes import Expr
 from prepspark.expr.operations import doubles
 
-_MOST_SCANNED = 64  # keys that are searched one by one; more are joined
-_MOST_NESTED = 32  # edges that are written as a tree of CASE; more take too long to plan
+_MOST_SCANNED = 64  # a lookup with more keys is written as a join
+_MOST_NESTED = 32  # with more bin edges, nested CASEs take too long to plan
 
-# DuckDB changes case a character at a time, and so knows no final sigma and makes no "SS".
+# DuckDB changes case one character at a time. Unlike Spark, it does not write a word's last Σ as ς,
+# or ß as SS. The patterns and functions below add those rules.
 _CASED = r"\p{Lu}\p{Ll}\p{Lt}\xaa\xba\x{2160}-\x{217f}\x{24b6}-\x{24e9}"
 _CASED += r"\x{1f130}-\x{1f149}\x{1f150}-\x{1f169}\x{1f170}-\x{1f189}"
 _IGNORED = r"\p{Mn}\p{Me}\p{Cf}\p{Lm}\p{Sk}\x27.:\xb7\x{387}\x{55f}\x{5f4}\x{2018}\x{2019}\x{2024}"
@@ -57,7 +58,7 @@ def _longer_in_upper_case() -> str:
 
 
 def _round_half_up(node: Apply, value: str, setting: str) -> str:
-    """The Python form of the operation, step for step."""
+    """Round half up, by the same steps as the operation's Python form in `operations.doubles`."""
     digits = node.setting.value  # type: ignore[union-attr]
     unit, size = double(10.0 ** abs(digits)), f"abs({value})"
     scale, unscale = "*/" if digits >= 0 else "/*"
@@ -117,7 +118,8 @@ class DuckDB(Ported):
     def sql_of(self, node: Expr, *args: str) -> str:
         if not isinstance(node, Bucket) or len(node.edges) <= _MOST_NESTED:
             return super().sql_of(node, *args)
-        # A binary search as a loop. Past its end, a list gives null.
+        # A binary search, written as a loop. An index past the last edge gives null, and is not
+        # taken.
         strides = [1 << bit for bit in reversed(range(len(node.edges).bit_length()))]
         edge = f"('{node.edges}'::float8[])[_at + _stride]"
         step = f"lambda _at, _stride: if({edge} <= {args[0]}, _at + _stride, _at)"

@@ -1,4 +1,4 @@
-"""The forms of operations that are the same in DuckDB and in PostgreSQL."""
+"""The SQL for operations that DuckDB and PostgreSQL write alike, but unlike Spark."""
 
 from __future__ import annotations
 
@@ -9,7 +9,8 @@ from collections.abc import Callable
 from prepspark.expr.basic import Apply
 from prepspark.expr.operations.doubles import LARGEST_EXPONENT
 
-# A template for the arguments and then the setting, or a function of the node and those.
+# How a dialect writes an operation: a `str.format` template, which gets the SQL of the arguments
+# and then of the setting, or a function that gets the node and then the same.
 Form = str | Callable[..., str]
 
 
@@ -19,14 +20,14 @@ def double(value: float) -> str:
 
 
 INFINITY = double(math.inf)
-# What a byte adds to a CRC-32, and the value that the sum starts from and is inverted by.
+# CRC-32's initial value, which also inverts the result, and its usual table for each byte.
 CRC_START = 2**32 - 1
 CRC_TABLE = [zlib.crc32(bytes([byte]), CRC_START) ^ CRC_START for byte in range(256)]
 SPACES = "".join(filter(str.isspace, map(chr, range(0x3001))))
 
 
 def bytewise(value: str) -> str:
-    """Spark compares bytes, whatever the language of a column or of the database."""
+    """Make text compare by its bytes, as in Spark, whatever the database's collation."""
     return f'({value} COLLATE "C")'
 
 
@@ -39,7 +40,7 @@ def _to_long(function: str) -> str:
 
 
 def checked_longs(wide: str) -> dict[str, Form]:
-    """Arithmetic on longs by way of a wider type, since an overflow would be an error."""
+    """Arithmetic on longs that gives null on overflow. It runs in a `wide` type to detect that."""
     forms: dict[str, Form] = {"remainder_of_longs": f"({{0}}::{wide} % {{1}})::bigint"}
     for name, symbol in (("add", "+"), ("subtract", "-"), ("multiply", "*")):
         result = f"({{0}}::{wide} {symbol} {{1}})"
@@ -61,12 +62,14 @@ def _substr(node: Apply, value: str, position: str, length: str) -> str:
 
 _NOT_NAN = f"nullif({{0}}, {double(math.nan)})"
 _IN_UTC = "timezone('UTC', {0})"
-# A time that the clocks showed twice takes the earlier offset, which is that of the day before.
+# When the clocks go back, a local time occurs twice. Spark takes the first, which has the UTC
+# offset of the day before.
 _EARLIER = "(timezone({1}, {0} - INTERVAL '24 hours') + INTERVAL '24 hours')"
 _FIELDS = {name: name for name in ("year", "quarter", "month", "day", "hour", "minute")}
 _FIELDS |= {"dayofyear": "doy", "weekofyear": "week"}
 
-# Outside its domain a function is an error here, where Spark gives null or NaN.
+# These databases raise an error outside a function's domain, where Spark gives null or NaN. So the
+# forms test the argument first.
 SHARED_FORMS: dict[str, Form] = {
     "nan_to_null": _NOT_NAN,
     "defined": _NOT_NAN,
@@ -79,7 +82,7 @@ SHARED_FORMS: dict[str, Form] = {
     "sqrt": _where("{0} >= 0", "sqrt({0})"),
     **{name: _where("{0} > 0", f"{name}({{0}})") for name in ("ln", "log10")},
     **{name: _where(f"abs({{0}}) < {INFINITY}", f"{name}({{0}})") for name in ("sin", "cos")},
-    # Neither has log1p or expm1. In Kahan's forms the rounding of 1 + x cancels out.
+    # Neither database has log1p or expm1. In Kahan's formulas the rounding of 1 + x cancels out.
     "log1p": (
         "CASE WHEN 1 + {0} = 1 THEN {0} WHEN 1 + {0} = {0} AND {0} > 0 THEN ln({0}) WHEN {0} > -1"
         " THEN ln(1 + {0}) * ({0} / (1 + {0} - 1)) END"

@@ -1,7 +1,8 @@
 """Ports a graph of expressions from Spark SQL to DuckDB or PostgreSQL.
 
-A node's Spark SQL goes through sqlglot where that keeps its values. The other nodes have a form in
-a table, or are first rewritten as simpler ones. Users' names and values never pass through sqlglot.
+sqlglot translates a node's Spark SQL wherever the translation gives the same values. Any other node
+has a form, which is SQL written for the dialect, or is first replaced with simpler nodes. Users'
+names and values never pass through sqlglot.
 """
 
 from __future__ import annotations
@@ -28,13 +29,13 @@ from prepspark.expr.types import BOOLEAN, CODE, DATE, DOUBLE, FLOAT, INSTANT, ST
 _COMPARISONS = frozenset(
     {"=", "!=", "<", "<=", ">", ">=", "less", "equal", "greatest", "least", "is_in", "like"}
 )
-# The operations whose Spark SQL keeps its values, unless a dialect has a form for one.
+# The operations that sqlglot translates correctly. A dialect's own form still comes first.
 BY_SQLGLOT = _COMPARISONS | {
     *("both", "and", "or", "not", "is_null", "choose", "coalesce"),
     *("add", "subtract", "multiply", "abs", "finite"),
     *("length", "replace", "instant", "wall_clock", "date", "long"),
 }
-_PLACE = re.compile("\0(\\d+)\0")  # for an argument, since no text may hold a NUL
+_PLACE = re.compile("\0(\\d+)\0")  # an argument's placeholder; no real text may hold a NUL
 _TYPE_NAMES = {
     types.FLAG: "int2",
     DOUBLE: "float8",
@@ -47,7 +48,7 @@ _TYPE_NAMES = {
 
 
 class _Written(Expr):
-    """A node as text, with a place for each of its arguments."""
+    """A translated node: the dialect's SQL, with a placeholder for each argument."""
 
     def __init__(self, dtype: pa.DataType, args: Sequence[Expr], template: str) -> None:
         super().__init__(dtype, args, template)
@@ -59,7 +60,7 @@ class _Written(Expr):
 
 
 class Ported(Dialect):
-    # By operation. It also has "bits", "micros", "date_text" and "crc32".
+    # The form of each operation, and of the helpers "bits", "micros", "date_text" and "crc32".
     forms: ClassVar[Mapping[str, Form]]
     type_names: ClassVar[Mapping[pa.DataType, str]] = _TYPE_NAMES
 
@@ -69,11 +70,11 @@ class Ported(Dialect):
 
     @abstractmethod
     def take(self, values: list[str | None], dtype: pa.DataType, index: str) -> str:
-        """One of `values`, which are given as text."""
+        """The entry of `values` at `index`, cast from text to `dtype`."""
 
     @abstractmethod
     def error(self, message: str) -> str:
-        """A condition that fails with a message, which is SQL."""
+        """A SQL condition that raises an error. `message` is a SQL expression."""
 
     def string(self, value: str) -> str:
         _refuse_nul([value])
@@ -109,7 +110,7 @@ class Ported(Dialect):
         def translate(root: Expr) -> Expr:
             for node in walk([root], stop=done):
                 try:
-                    # Nothing reads a product once its elements are rewritten.
+                    # A matrix product needs no SQL: its simplified elements do not read it.
                     if isinstance(node, (Column, linear.MatrixProduct)):
                         done[node] = node
                     elif (simpler := node.simplified()) is not None:
@@ -189,12 +190,12 @@ class Ported(Dialect):
         return template.format(*args)
 
     def _converted(self, value: str, source: pa.DataType, dtype: pa.DataType) -> str:
-        if pa.types.is_decimal(source):  # its text rounds correctly, which DuckDB's cast may not
+        if pa.types.is_decimal(source):  # go by way of text, as DuckDB's cast may round wrongly
             value = self.cast(value, STRING)
         return self.cast(f"{value}::int" if source == BOOLEAN else value, dtype)
 
     def _text(self, value: str, dtype: pa.DataType) -> str:
-        """The spelling of `expr.text`."""
+        """A value as the text that `expr.text` defines, on which lookups and hashes depend."""
         if dtype == DOUBLE:
             return self._float_text(value)
         if pa.types.is_decimal(dtype):
@@ -232,12 +233,13 @@ def _refuse_nul(texts: Iterable[str]) -> None:
 
 @lru_cache(maxsize=256)
 def _transpiled(spark_sql: str, dialect: str) -> str:
-    """Spark SQL of `_a0`, `_a1` and numbers, as a template in the dialect."""
+    """Translate Spark SQL with the arguments `_a0`, `_a1`, ... into a `str.format` template."""
     from sqlglot import ErrorLevel, exp, parse_one
 
     tree = parse_one(f"({spark_sql})", read="spark")
     for cast in list(tree.find_all(exp.Cast)):
-        # sqlglot takes each for a TRY_CAST, though none can fail. A number goes as in `double`.
+        # sqlglot would write TRY_CAST, though none of these casts can fail. A number is quoted, for
+        # the reason that `forms.double` gives.
         value = exp.Literal.string(cast.this.sql()) if cast.this.is_number else cast.this
         cast.replace(exp.Cast(this=value, to=cast.to))
     sql = tree.this.sql(dialect, copy=False, unsupported_level=ErrorLevel.RAISE)

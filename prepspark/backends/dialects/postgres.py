@@ -1,8 +1,12 @@
-"""PostgreSQL's own forms.
+"""The PostgreSQL dialect of `to_sql`.
 
-It fails where a double overflows, or underflows to zero. So each form first tests for those, by
-arithmetic that cannot do either. PostgreSQL computes a constant part of a branch even if no row
-takes that branch, so a part that reads one argument must not fail, or must follow a test of it.
+PostgreSQL raises an error when a double overflows, or underflows to zero, where Spark gives
+infinity or zero. So each arithmetic form first tests for those cases, with arithmetic that can do
+neither.
+
+PostgreSQL also evaluates constant subexpressions while it plans, even in a CASE branch that no row
+takes. Any argument may be a constant, so a subexpression of one argument must either be unable to
+fail, or come after a test of that argument alone.
 """
 
 from __future__ import annotations
@@ -34,7 +38,7 @@ from prepspark.expr.operations.doubles import LARGEST_EXPONENT
 
 _LONGEST_NAME = 63
 _MOST_COLUMNS = 1_664
-_HARMLESS = 2.0**970  # no double overflows by having less than this added to it
+_HARMLESS = 2.0**970  # adding less than this to any double cannot overflow
 _BITS = "('x' || encode(float8send({0}), 'hex'))::bit(64)::bigint"
 
 
@@ -52,7 +56,8 @@ def _sum(symbol: str) -> Form:
         plain = f"{a} {symbol} {b}"
         if any(isinstance(x, Literal) and abs(x.value or 0) < _HARMLESS for x in node.args):
             return plain
-        # Each is tested alone, so that a constant too small to halve removes the other branches.
+        # Test each argument alone. If one is a tiny constant, the planner then drops the later
+        # branches, in which halving it would underflow.
         is_harmless = " OR ".join(f"abs({x}) < {double(_HARMLESS)}" for x in (a, b))
         half = f"({a} / 2 {symbol} {b} / 2)"
         return (
@@ -64,7 +69,7 @@ def _sum(symbol: str) -> Form:
 
 
 def _least_where(holds: Callable[[float], bool]) -> str:
-    """The least positive double for which a condition holds, as it then does for all larger."""
+    """The least positive double that meets a condition, which all larger ones must meet too."""
 
     def of_bits(bits: int) -> float:
         return struct.unpack("d", struct.pack("q", bits))[0]
@@ -73,7 +78,7 @@ def _least_where(holds: Callable[[float], bool]) -> str:
 
 
 def _scaled(value: str, symbol: str, constant: float) -> str:
-    """A product or a quotient with a constant, whose safe range can be found beforehand."""
+    """Multiply or divide by a constant. The limit at which that would fail is computed here."""
     apply = operator.mul if symbol == "*" else operator.truediv
     if abs(apply(1, constant)) > 1:
         limit = _least_where(lambda x: math.isinf(apply(x, constant)))
@@ -114,7 +119,10 @@ def _divide(node: Apply, a: str, b: str) -> str:
 
 
 def _remainder(node: Apply, a: str, b: str) -> str:
-    """It has none for doubles. Each is a whole number times a power of two, which numeric holds."""
+    """PostgreSQL has no % for doubles, so this computes it exactly in the type numeric.
+
+    Each double is first taken apart into a whole number and a power of two.
+    """
 
     def parts(value: str) -> tuple[str, str]:
         bits = _BITS.format(f"abs({value})")
@@ -145,7 +153,7 @@ def _power(node: Apply, a: str, b: str) -> str:
 
 def _zoned(form: str) -> Form:
     def checked(node: Apply, value: str, zone: str) -> str:
-        # It would take CET or EET for an abbreviation, whose clocks never change.
+        # PostgreSQL would take CET or EET for a fixed offset, with no daylight saving time.
         if "/" not in (name := node.setting.value) and name != "UTC":  # type: ignore[union-attr]
             raise Unsupported(f"it may misread the time zone {name!r}. Use one like Europe/Paris.")
         return form.format(value, zone)
@@ -191,7 +199,7 @@ class Postgres(Ported):
     }
 
     def string(self, value: str) -> str:
-        # With the E, a backslash means the same whatever `standard_conforming_strings` is.
+        # In an E'...' string, a backslash does not depend on `standard_conforming_strings`.
         quoted = super().string(value)
         return "E" + quoted.replace("\\", "\\\\") if "\\" in value else quoted
 
@@ -213,15 +221,15 @@ class Postgres(Ported):
         return super().select(items, source)
 
     def layer(self, carried: Sequence[str], layer: Layer, source: str) -> str:
-        # Otherwise the planner copies each column's expression to every place that reads it.
+        # OFFSET 0 keeps the planner from inlining each column into every place that reads it.
         return f"{super().layer(carried, layer, source)} OFFSET 0"
 
     def error(self, message: str) -> str:
-        # A SELECT cannot raise an error, but one from a cast quotes its text.
+        # Plain SQL cannot raise an error, but a cast that fails quotes its text in its own error.
         return f"({message})::boolean"
 
     def position(self, keys: list[str], value: str) -> str:
-        # A jsonb object is searched by halves, and compares bytes.
+        # PostgreSQL finds a jsonb object's key by binary search, and compares bytes as Spark does.
         return (
             f"({self.json({key: at for at, key in enumerate(keys)})}::jsonb ->> {value}::text)::int"
         )

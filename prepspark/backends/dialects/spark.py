@@ -1,4 +1,4 @@
-"""Spark SQL, which every node writes for itself."""
+"""The Spark dialect of `to_sql`. It needs no translation, since each node writes Spark SQL."""
 
 from __future__ import annotations
 
@@ -10,8 +10,8 @@ from prepspark.backends.dialects.base import Dialect
 from prepspark.backends.sql import Join, Layer
 from prepspark.expr import literals, types
 
-# Spark substitutes `${x}` anywhere in a statement, quoted names included. So a name that holds
-# it is given as a string, which is in hex.
+# Spark substitutes a variable for `${x}` anywhere in a statement, even in a quoted name. So such a
+# name is passed as a string literal, which `literals.string` writes in hex.
 _VARIABLE = "${"
 
 

@@ -1,4 +1,4 @@
-"""Tells secrets from names among a job's settings, and keeps them out of what the job prints."""
+"""Finds the secrets among a job's settings, and keeps them out of what the job prints."""
 
 from __future__ import annotations
 
@@ -8,9 +8,9 @@ from urllib.parse import quote, unquote
 from prepspark.jobs.config.schema import Config
 
 SECRET_KEY = re.compile(r"secret|pass|pwd|token|key|credential|auth|sas|sig", re.IGNORECASE)
-# Settings that Spark reads before its session exists, so that they go on Java's command line.
+# Settings that Spark needs before its session exists, and that so go on Java's command line.
 LAUNCH_KEY = re.compile(r"spark\.(master|submit\.|driver\.|jars|files$|archives$)")
-# Keys whose values name a thing. An error about that thing is of no use without its name.
+# Keys whose values are names, as of a table or a host. They are shown, since errors need them.
 _NAMING_KEY = re.compile(
     r"(table|query|driver|user|name|ur[il]s?|host|servers|port|endpoint|region|bucket|project"
     r"|dataset|database|(?<!merge)(?<!infer)schema|catalog|namespace|warehouse|topic|subscribe"
@@ -19,11 +19,12 @@ _NAMING_KEY = re.compile(
     re.IGNORECASE,
 )
 _HARMLESS_VALUE = re.compile(r"true|false|(org|com|io|net)(\.[a-z]\w*)+\.[A-Z][\w$]*")
-# Under any other key a longer value is hidden, since no list of secret keys is complete.
+# Under any other key, a value longer than this is hidden, as no list of secret keys is complete.
 _LONGEST_HARMLESS = 7
-_LONGEST_TOO_SHORT_TO_FIND = 2
+_LONGEST_TOO_SHORT_TO_FIND = 2  # hiding so short a value would garble ordinary words
 
-# Inside a text only the end of a name counts: `keyStore` and `authenticationScheme` are no secrets.
+# Inside a URL or a command line, a name is secret only if it ends in one of these. So `keyStore`
+# and `authenticationScheme` are not.
 _ENDING = r"secret|pass(?:word|phrase|code)?|pwd|token|key(?:id)?|credentials?|sig(?:nature)?"
 _VALUE = r"""(?P<secret>"[^"]*"|'[^']*'|\{[^}]*\}|[^&;\s'"]+)"""
 # Where a secret stands inside a longer text.

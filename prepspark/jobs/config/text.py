@@ -13,18 +13,18 @@ MOST_BYTES = 4_000_000
 MOST_LEVELS = 32
 MOST_ALIASED_CHARACTERS = 1_000_000
 
-# Their keys hold dots of their own.
+# Mappings whose own keys may hold dots, so `--set` does not split a key under them.
 _FLAT = ("spark", "input.options", "input.types", "input.derive", "output.options")
-# Their keys are names of columns, which can hold anything.
+# Under these, a `--set` key may hold a column's name, and so any character.
 _BY_COLUMN = ("input.types.", "input.derive.", "steps.")
 _QUOTE_IT = "Indent with spaces, and quote a value that holds ': ' or starts with a symbol."
-# Where PyYAML's account of a problem quotes a piece of the file.
+# Finds where PyYAML's error message quotes the file. That part is cut, as it may be a secret.
 _QUOTED_PIECE = re.compile(r"""(?<=alias|andle|acter|found) (['"])(?!<|\\t).*\1""")
 _LOOKALIKE = re.compile(r"^[\u2018\u201c\u201e]|(^-?|:)[^\S \t\n]|[^\S \t\n]$")
 
 
 class _Refusal(yaml.MarkedYAMLError):
-    """Valid YAML that is no config, or that cannot be what its writer meant."""
+    """YAML that is valid, but too large or surely not what its writer meant."""
 
 
 def _refuse(problem: str, mark: Any) -> NoReturn:
@@ -41,7 +41,7 @@ class _TextLoader(yaml.SafeLoader):
     def __init__(self, text: bytes | str) -> None:
         super().__init__(text)
         self._level = self._deepest = self._aliased = 0
-        # For each finished anchor, the characters and the levels that an alias of it stands for.
+        # For each anchor that has been read, its size in characters and its depth once expanded.
         self._extents: dict[str, tuple[int, int]] = {}
 
     def compose_node(self, parent: Any, index: Any) -> Any:
@@ -173,7 +173,7 @@ def override(config: dict[str, Any], assignment: str) -> None:
 
 
 def _assign(parent: Any, keys: list[str], value: Any) -> Any:
-    """A copy of `parent` with the value in it. An alias may share the original."""
+    """A copy of `parent` with the value set. A YAML alias may share the original, so it stays."""
     if not keys:
         return value
     key, *rest = keys
@@ -186,7 +186,7 @@ def _assign(parent: Any, keys: list[str], value: Any) -> Any:
 
 
 def _assign_step(steps: list[Any], key: str, rest: list[str], value: Any) -> list[Any]:
-    """A list's entry goes by its place, from 0, or by its name if no other has that."""
+    """Set a value in one step, which `key` picks by its index, or by a name that is unique."""
     names = [next(iter(step), None) if isinstance(step, dict) else step for step in steps]
     if key.isdecimal() and int(key) < len(steps):
         at = int(key)

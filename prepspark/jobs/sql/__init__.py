@@ -1,1 +1,1 @@
-"""The SQL that a config or a model holds: what it may call, and the clock that it reads."""
+"""Checks the SQL in a config or a model for what it calls, and fixes the time that it sees."""

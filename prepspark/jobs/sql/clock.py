@@ -1,4 +1,8 @@
-"""One clock for a job. Spark would read its own anew for each pass and for each part."""
+"""Gives all of a job's SQL the same current time.
+
+Spark evaluates `current_timestamp()` anew for each query, so two passes, or the train and test
+parts, could otherwise see different rows.
+"""
 
 from __future__ import annotations
 
@@ -7,7 +11,7 @@ from collections.abc import Collection, Iterator
 from prepspark.jobs.config.settings import Input
 from prepspark.jobs.sql.tokens import arguments_of, in_context, tokens_of
 
-# What each function gives at a moment, when it has no argument.
+# The SQL that replaces each clock function, when it has no argument. {} is the job's timestamp.
 READINGS = {
     "CURDATE": "to_date({})",
     "CURRENT_DATE": "to_date({})",
@@ -20,7 +24,7 @@ _NEED_NO_PARENTHESES = {"CURRENT_DATE", "CURRENT_TIMESTAMP"}
 
 
 def pinned(sql: str, settings: Input, columns: Collection[str]) -> str:
-    """The SQL that Spark is to run on these columns, with the job's moment for each clock in it."""
+    """The SQL with each clock function replaced by the job's time. `columns` are the table's."""
     now = f"timestamp_micros({settings.moment})"
     for start, end, reading in reversed(list(_clocks_in(sql, columns))):
         sql = sql[:start] + reading.format(now) + sql[end:]

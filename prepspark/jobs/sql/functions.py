@@ -1,7 +1,7 @@
-"""The functions of Spark's that a model's recorded formula may call.
+"""The Spark functions that a formula may call when it comes from a model's file.
 
-None reads a file, a table or a setting, or loads code that an argument names. A function that is
-not listed, such as one that a later Spark adds, is not trusted.
+None of them reads a file, a table or a setting, or loads a class that an argument names. A function
+that is not listed, such as one that a later Spark adds, is not trusted.
 """
 
 _NUMBERS = """
@@ -70,7 +70,7 @@ def _upper(*lists: str) -> frozenset[str]:
     return frozenset(" ".join(lists).upper().split())
 
 
-# These give the same value whenever they are asked.
+# Deterministic functions: the same arguments always give the same value.
 STEADY = _upper(_NUMBERS, _TEXT, _TIMES, _CONDITIONS_AND_CASTS, _NESTED_VALUES, "input_file_name")
 # Over a window, the value of one of these may depend on the order in which rows arrive.
 OVER_WINDOWS = _upper(_OVER_WINDOWS)
@@ -82,5 +82,6 @@ KEYWORDS = _upper(
     "all and between both by case distinct div else for from group ilike in leading like not or",
     "over placing regexp rlike then trailing when",
 )
-# The place of the argument that names a type. In JSON, a type can name a class for Spark to load.
+# The position of the argument that gives a schema. A schema in JSON can name a class for Spark to
+# load, so only one in plain SQL is allowed.
 TAKE_A_TYPE = {"FROM_CSV": 1, "FROM_JSON": 1, "TRY_VARIANT_GET": 2, "VARIANT_GET": 2}

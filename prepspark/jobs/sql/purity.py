@@ -1,6 +1,7 @@
-"""Whether a formula does no more than compute on its table's columns.
+"""Checks that a formula only computes on its table's columns, and runs or reads nothing else.
 
-This reads tokens and not a tree, since another parser might not see in the text what Spark's does.
+It looks at tokens and not at a syntax tree, since another parser could read the text differently
+from Spark's, and so miss a call.
 """
 
 from __future__ import annotations
@@ -20,9 +21,10 @@ _HARMLESS = {
     *functions.TAKE_A_TYPE,
     *clock.READINGS,
 }
-# A subquery has one of the first words anywhere, or one of the others just after its parenthesis.
+# A query word shows a subquery wherever it stands, and a query start does so after a parenthesis.
 _QUERY_WORDS, _QUERY_STARTS = {"SELECT", "USING"}, {"FROM", "TABLE", "VALUES", "WITH"}
-# A backslash escapes no quote in r'...', so where this ends depends on how Spark reads the `r`.
+# In a raw string, r'...', a backslash does not escape a quote. So where this string ends depends on
+# whether Spark reads the `r` as a prefix.
 _UNCLEAR_END = re.compile(r"""[rR]('[^']*\\'|"[^"]*\\")""")
 _TYPE_IN_SQL = re.compile(r"""(['"])[\w\s<>():,`.-]*\1""")
 # Spark casts these texts to the present day or time.
@@ -30,8 +32,8 @@ _CLOCK_TEXT = re.compile(r"""['"]\s*(now|today|tomorrow|yesterday)\s*['"]""", re
 
 
 def impurity_of(sql: str) -> str | None:
-    """What in a formula could run other code or read other data, in words, if anything could."""
-    if "${" in sql:  # Spark replaces it first, even in quotes and in comments
+    """A phrase for the part of a formula that could run code or read other data, or else None."""
+    if "${" in sql:  # Spark substitutes a variable even in quotes and in comments
         return "a ${variable}"
     if _UNCLEAR_END.search(sql):
         return "a raw text that ends in a backslash"
@@ -56,7 +58,8 @@ def impurity_of(sql: str) -> str | None:
 
 def _has_plain_type(tokens: Sequence[Token], at: int) -> bool:
     place, (arguments, _) = functions.TAKE_A_TYPE[tokens[at].value], arguments_of(tokens, at)
-    # The comma in x::map<int, int> would shift the arguments, and so could naming one.
+    # Refuse casts and named arguments, which could hide which argument is the schema. For example,
+    # the comma in x::map<int, int> does not end an argument.
     earlier = "".join(x.value for each in arguments[:place] for x in each if x.kind == "mark")
     if "::" in earlier or "=>" in earlier:
         return False
@@ -67,7 +70,7 @@ def _has_plain_type(tokens: Sequence[Token], at: int) -> bool:
 
 
 def is_type(text: str) -> bool:
-    """Whether a text that is written into a CAST could do no more there than name a type."""
+    """Whether text is safe to write into a CAST, because it can only be read as a type's name."""
     return bool(re.fullmatch(r"(?:[\w <>:,]|\(\d+(,\d+)?\))*", text))
 
 
@@ -80,6 +83,6 @@ def is_random(sql: str) -> bool:
 
 
 def is_steady(sql: str) -> bool:
-    """Whether a formula surely gives a row the same value each time, once its clock is pinned."""
+    """Whether a formula is sure to give a row the same value on each run with the same job time."""
     may_vary = is_random(sql) or "OVER" in _calls_in(sql) or _CLOCK_TEXT.search(sql)
     return not may_vary and impurity_of(sql) is None

@@ -6,7 +6,8 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-# A comment that holds another, or that is a hint, does not match, and so comes out as marks.
+# A nested comment or a /*+ hint */ does not match as a comment. Its /* comes out as a mark, which
+# the purity check refuses.
 _TOKEN = re.compile(
     r"""(?P<comment>--(?:\\\n|[^\r\n])*|/\*(?!\+)(?:(?!/\*).)*?\*/)"""
     r"""|(?P<text>[rR]'[^']*'|[rR]"[^"]*"|'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*")"""
@@ -17,7 +18,7 @@ _TOKEN = re.compile(
 
 class Token(NamedTuple):
     kind: str  # "word", "mark", "text" in quotes, or a "name" in backticks
-    value: str  # in upper case unless it is text, which is how Spark finds its keywords
+    value: str  # in upper case, as Spark compares keywords, unless it is quoted text
     start: int
     end: int
 
@@ -35,7 +36,7 @@ def tokens_of(sql: str) -> list[Token]:
 
 
 def in_context(tokens: Sequence[Token]) -> Iterator[tuple[Token, Token, Token]]:
-    """Each token between the one before it and the one after it. Past the ends, those are empty."""
+    """Each token as (previous, token, next). An empty token stands in at either end."""
     return zip([_EDGE, *tokens], tokens, [*tokens[1:], _EDGE], strict=False)
 
 
@@ -57,5 +58,5 @@ def arguments_of(tokens: Sequence[Token], at: int) -> tuple[list[list[Token]], T
 
 
 def spelling_of(sql: str) -> list[str]:
-    """The same for two formulas that differ only in spaces, comments and letter case."""
+    """A key that is equal for formulas that differ only in spaces, comments and letter case."""
     return [token.value for token in tokens_of(sql)]
