@@ -19,7 +19,7 @@ from prepspark.jobs.init_input import holds_measures, settled
 from prepspark.report.columns import ColumnProfile
 from prepspark.report.findings import Finding
 from prepspark.report.profile import Profile
-from prepspark.report.spellings import DATE_SHAPES, NUMBER_SHAPES
+from prepspark.stats.spellings import DATE_SHAPES, NUMBER_SHAPES
 
 _MOST_ONE_HOT = 50
 _MOST_NOTES = 30

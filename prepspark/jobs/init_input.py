@@ -19,7 +19,7 @@ from prepspark.jobs.read.readings import DecimalMarkError
 from prepspark.jobs.read.units import common_unit
 from prepspark.report.columns import ColumnProfile
 from prepspark.report.profile import Profile, profile
-from prepspark.report.spellings import DATE_SHAPES, DRESSED_NUMBERS, NUMBER_SHAPES, Shapes
+from prepspark.stats.spellings import DATE_SHAPES, DRESSED_NUMBERS, NUMBER_SHAPES, Shapes
 
 _NUMBERS = NUMBER_SHAPES | DRESSED_NUMBERS
 _BLANKS = {"placeholder", "missing"}

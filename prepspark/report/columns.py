@@ -12,12 +12,12 @@ from prepspark.columns.table import Field
 from prepspark.expr import ops, types
 from prepspark.expr.lookup import Position
 from prepspark.expr.nodes import Expr
-from prepspark.report.spellings import Shapes, Spellings
 from prepspark.stats.base import Ask, NotYet, RowCount
 from prepspark.stats.counts import Counts, CountValues
 from prepspark.stats.distinct import Distinct
 from prepspark.stats.moments import Moments
 from prepspark.stats.quantiles import Quantiles
+from prepspark.stats.spellings import Shapes, Spellings
 
 LEVELS = {"min": 0.0, "25%": 0.25, "50%": 0.5, "75%": 0.75, "max": 1.0}
 _RECOUNTED = 1_000

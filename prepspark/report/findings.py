@@ -13,7 +13,7 @@ import pyarrow as pa
 from prepspark.errors import counted, listed
 from prepspark.expr import types
 from prepspark.report.columns import ColumnProfile
-from prepspark.report.spellings import DRESSED_NUMBERS, MISSING, NUMBER_SHAPES, PLACEHOLDERS
+from prepspark.stats.spellings import DRESSED_NUMBERS, MISSING, NUMBER_SHAPES, PLACEHOLDERS
 
 _LEAK = 0.97
 _LEAST_ROWS = 20

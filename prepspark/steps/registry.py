@@ -79,6 +79,10 @@ def _full_name(cls: type) -> str:
     return f"{cls.__module__}.{cls.__qualname__}"
 
 
+def registered() -> Mapping[str, type[Step]]:
+    return _classes
+
+
 def key_of(step: Step) -> str:
     """The step's key. For an unregistered class, its full name, which no key can equal."""
     return _keys.get(type(step)) or f"<{_full_name(type(step))}>"

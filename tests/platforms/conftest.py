@@ -49,12 +49,12 @@ def cluster():
         "numpy<2",
         "PyYAML",
         "sqlglot",
-        "voluptuous",
     )
     tools = (
         "chispa",
         "hypothesis",
         "jinja2",
+        "jsonschema",
         "matplotlib",
         "polars",
         "psutil",

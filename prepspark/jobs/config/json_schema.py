@@ -20,7 +20,7 @@ from prepspark.columns.selectors import COLUMN_TYPES, Selector
 from prepspark.jobs.config.schema import Config
 from prepspark.options import JsonSchema, number_schema, parsers_of
 from prepspark.steps.base import Step
-from prepspark.steps.registry import _classes
+from prepspark.steps.registry import registered
 
 # A job reads every value as text, but an editor takes 2024, true and null for other types.
 _TEXT = {"type": ["string", "number", "boolean", "null"]}
@@ -109,7 +109,7 @@ def _step() -> JsonSchema:
     # The steps that only `from_sklearn` makes are not for a user to write.
     steps = {
         key: step
-        for key, step in sorted(_classes.items())
+        for key, step in sorted(registered().items())
         if not step.__module__.startswith("prepspark.sklearn.")
     }
     with_settings = {

@@ -34,7 +34,7 @@ from prepspark.jobs.read.lines import (
 )
 from prepspark.jobs.read.needs import Needs
 from prepspark.jobs.read.readings import Plain, TextColumns, Typed
-from prepspark.report.spellings import Shapes
+from prepspark.stats.spellings import Shapes
 
 _TYPES = {"string": StringType(), "bigint": LongType(), "double": DoubleType()}
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from prepspark.report.spellings import DAY, MONTH, MONTH_NAME
+from prepspark.stats.spellings import DAY, MONTH, MONTH_NAME
 
 _TOKEN = re.compile(r"'(?P<quoted>[^']*)'|(?P<letter>[A-Za-z])(?P=letter)*|.", re.DOTALL)
 _ZONE_LETTERS = "VzOXxZ"

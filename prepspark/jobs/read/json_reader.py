@@ -30,7 +30,7 @@ from prepspark.jobs.read.lines import (
 )
 from prepspark.jobs.read.needs import Needs, mentions
 from prepspark.jobs.read.readings import TextColumns, Typed
-from prepspark.report.spellings import NUMBER_SHAPES, Shape, Shapes
+from prepspark.stats.spellings import NUMBER_SHAPES, Shape, Shapes
 
 _NESTED = "nested"  # in place of a shape
 _OWN_DIALECT = re.compile(

@@ -18,7 +18,7 @@ from pyspark.sql.types import StringType, StructField, StructType
 from prepspark.engines.spark.shipping import Batches, shipped
 from prepspark.errors import PrepError
 from prepspark.expr.literals import backticked
-from prepspark.report.spellings import Shapes
+from prepspark.stats.spellings import Shapes
 
 LINE = StructField("_prepspark_line", StringType())
 

@@ -16,7 +16,7 @@ from prepspark.jobs.read.date_patterns import lacks_century, type_of
 from prepspark.jobs.read.excerpts import masked
 from prepspark.jobs.read.needs import Needs, mentions
 from prepspark.model.state import Reading
-from prepspark.report.spellings import (
+from prepspark.stats.spellings import (
     ALTERED,
     DATE_SHAPES,
     DRESSED_NUMBERS,

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from prepspark.report.spellings import CURRENCY, MINUS, NUMBER_SHAPES, Shapes
+from prepspark.stats.spellings import CURRENCY, MINUS, NUMBER_SHAPES, Shapes
 
 _GAP = "[ \u00a0\u202f]*"
 _NEGATIVE = r"^\(([\d.][^()]*)\)$|^([\d., ]*\d)-$"

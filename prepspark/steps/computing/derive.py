@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
+from prepspark.columns.names import CaseInsensitive
 from prepspark.columns.table import FEATURE, TARGET, Field, Table, sources_of
 from prepspark.errors import PrepError, prefixed
 from prepspark.expr import types
 from prepspark.expr.formulas.build import build
-from prepspark.expr.formulas.names import CaseInsensitive
 from prepspark.expr.formulas.parser import parse
 from prepspark.expr.formulas.tree import Tree, checked, names_in
 from prepspark.expr.nodes import Expr

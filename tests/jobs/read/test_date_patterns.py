@@ -8,7 +8,7 @@ import pytest
 from prepspark import PrepError
 from prepspark.jobs.read.date_patterns import regex_of
 from prepspark.jobs.read.needs import Needs
-from prepspark.report.spellings import FITTING, UNFITTING, Shapes
+from prepspark.stats.spellings import FITTING, UNFITTING, Shapes
 
 DAY = dt.date(2018, 1, 7)
 

@@ -4,7 +4,7 @@ import pyarrow as pa
 import pytest
 
 from prepspark.jobs.read.units import common_unit, without_unit
-from prepspark.report.spellings import Shapes
+from prepspark.stats.spellings import Shapes
 
 
 @pytest.mark.parametrize(
