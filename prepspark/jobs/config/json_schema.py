@@ -151,7 +151,7 @@ def _summary(owner: type) -> str:
 
 def _descriptions(owner: type) -> dict[str, str]:
     """What the Parameters sections of the class's docstring and its bases' say of each name."""
-    found = {}
+    found: dict[str, str] = {}
     for base in reversed(owner.__mro__):
         parameters = inspect.cleandoc(base.__doc__ or "").partition("Parameters\n----------\n")[2]
         entries = re.split(r"\n\n(?=\w)", parameters)[0]
