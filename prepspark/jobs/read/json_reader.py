@@ -28,7 +28,7 @@ from prepspark.jobs.read.lines import (
 from prepspark.jobs.read.lines_source import LinesSource, direct_columns
 from prepspark.jobs.read.needs import Needs, mentions
 from prepspark.jobs.read.readings import TextColumns, Typed
-from prepspark.report.spellings import NUMBER_SHAPES, Shapes
+from prepspark.stats.spellings import NUMBER_SHAPES, Shapes
 
 _OWN_DIALECT = re.compile(
     r"(allow|primitives|prefers|infer)\w+=true|mode=[pd]|encoding=utf-?(16|32)"

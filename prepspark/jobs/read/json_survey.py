@@ -15,7 +15,7 @@ from prepspark.jobs.config.settings import Input
 from prepspark.jobs.read.excerpts import excerpt
 from prepspark.jobs.read.json_values import parsed_lines
 from prepspark.jobs.read.lines import FileChunk, NeedsWholeFilesError, Survey
-from prepspark.report.spellings import Shape, Shapes
+from prepspark.stats.spellings import Shape, Shapes
 
 NESTED = "nested"  # the shape given to objects and arrays
 # The shapes that are told apart in JSON strings, since numbers are sometimes written in quotes.

@@ -1,6 +1,6 @@
 """Chooses each text column's type, from the config, the model or the shapes of its values.
 
-A shape is a class of values, such as "whole" or "iso date". `report/spellings.py` defines them.
+A shape is a class of values, such as "whole" or "iso date". `stats/spellings.py` defines them.
 """
 
 from __future__ import annotations
@@ -19,7 +19,7 @@ from prepspark.jobs.read.date_patterns import lacks_century, type_of
 from prepspark.jobs.read.excerpts import masked, refusal_sql
 from prepspark.jobs.read.needs import Needs, mentions
 from prepspark.model.state import Reading
-from prepspark.report.spellings import (
+from prepspark.stats.spellings import (
     ALTERED,
     DATE_SHAPES,
     DRESSED_NUMBERS,
