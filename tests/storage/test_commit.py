@@ -16,7 +16,7 @@ from prepspark.errors import PrepError
 from prepspark.jobs.config.schema import Config
 from prepspark.jobs.config.settings import Input, Output
 from prepspark.jobs.write.folder import Folder
-from prepspark.jobs.write.folder_files import Part
+from prepspark.jobs.write.folder_files import StagedFiles
 from prepspark.jobs.write.staging import Staged
 from prepspark.storage import locate, models, runs
 from prepspark.storage.commit import Commits
@@ -72,7 +72,7 @@ class Site:
                     for file in names:
                         with open(f"{root / folder / file}.staged", "w") as stream:
                             stream.write(name)
-                staged[part] = Part(root, files, dict.fromkeys(files, 2), ".staged")
+                staged[part] = StagedFiles(root, files, dict.fromkeys(files, 2), ".staged")
             place = locate.locate(str(self.folder / "model"), None)
             model = models.model_file(place, {"name": name.encode()})
             replacing = dict.fromkeys(files if keys else (), 2)
