@@ -13,6 +13,7 @@ from prepspark.backends.matrix import Layout
 from prepspark.errors import PrepError, listed
 from prepspark.expr.nodes import Column, Expr
 from prepspark.stats.scan import Partial, Scan
+from prepspark.storage.sessions import is_connect  # noqa: F401
 
 Outputs = Sequence[tuple[str, Expr]]
 
@@ -86,8 +87,3 @@ class Frame:
         taken = {name.casefold() for name in self.schema}
         names = (f"prepspark{at}" for at in count())
         return Column(next(name for name in names if name not in taken), dtype)
-
-
-def is_connect(thing: Any) -> bool:
-    """Whether a session or a DataFrame is Spark Connect's."""
-    return ".connect." in type(thing).__module__

@@ -14,7 +14,7 @@ from prepspark.expr import types
 from prepspark.expr.nodes import Column
 
 # Earlier versions of pyarrow cannot cast a string view, so Polars must copy its text for them.
-_READS_VIEWS = int(pa.__version__.partition(".")[0]) >= 18 and hasattr(pl, "CompatLevel")
+_READS_VIEWS = pa.cpp_version_info.major >= 18 and hasattr(pl, "CompatLevel")
 
 
 class PolarsFrame(LocalFrame):

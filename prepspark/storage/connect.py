@@ -5,8 +5,7 @@ from __future__ import annotations
 from typing import Any
 from urllib.parse import unquote, urlparse
 
-from prepspark.engines.spark.stores import literal_path
-from prepspark.storage.place import FileSystem, Kind
+from prepspark.storage.place import FileSystem, Kind, literal_path
 
 
 class ServerFileSystem(FileSystem):

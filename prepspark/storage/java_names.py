@@ -8,8 +8,8 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
-from prepspark.engines.base import is_connect
 from prepspark.errors import PrepError
+from prepspark.storage.sessions import is_connect
 
 LOCALE_REMEDY = (
     "Start Spark in a UTF-8 locale: set LC_ALL=C.UTF-8 for spark-submit and for the executors."

@@ -5,38 +5,21 @@ from __future__ import annotations
 import os
 import re
 import secrets
-import sys
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from typing import Any
 
-from prepspark.engines.base import is_connect
 from prepspark.errors import PrepError
 from prepspark.storage.connect import ServerFileSystem
 from prepspark.storage.hadoop import HadoopFileSystem
 from prepspark.storage.local import LocalFileSystem
 from prepspark.storage.place import FileSystem, Place, StorageError, reaching
+from prepspark.storage.s3 import S3Settings
+from prepspark.storage.sessions import active_session, is_connect, session_setting  # noqa: F401
 
 PROBE = "prepspark-probe-"
 _URI = re.compile(r"([a-zA-Z][\w+.-]+:(?://[^/?]*|(?=/)))([^?]*)\??(.*)", re.DOTALL)
 _GLOB = re.compile(r"(?<!\\)[*?\[{]")
-
-
-def active_session() -> Any:
-    """The running Spark session, if there is one. This never imports pyspark or starts Java."""
-    if "pyspark.sql" not in sys.modules:
-        return None
-    try:
-        return sys.modules["pyspark.sql"].SparkSession.active()
-    except Exception:
-        return None
-
-
-def session_setting(session: Any, key: str) -> str | None:
-    """None also where the session refuses to tell, as Databricks serverless does."""
-    with suppress(Exception):
-        return session.conf.get(key)
-    return None
 
 
 def locate(path: str, session: Any) -> Place:
@@ -59,17 +42,10 @@ def locate(path: str, session: Any) -> Place:
         from prepspark.storage.arrow import ArrowFileSystem  # slow to import
 
         root, below, query = uri.groups()
-        settings = _s3_settings(session) if session and root.startswith("s3") else {}
+        is_s3 = session is not None and root.startswith("s3")
+        settings = S3Settings(session, root.partition("//")[2]).arguments() if is_s3 else {}
         store = ArrowFileSystem(root, query, settings)
         return Place(store, store.root + (below.rstrip("/") or "/"))
-
-
-def _s3_settings(session: Any) -> dict[str, str]:
-    from prepspark.engines.spark.stores import S3_SETTINGS
-
-    prefix = "spark.hadoop.fs.s3a."
-    given = {name: session_setting(session, prefix + key) for key, name in S3_SETTINGS.items()}
-    return {name: value for name, value in given.items() if value}
 
 
 def locate_to_read(path: str, session: Any) -> Place:

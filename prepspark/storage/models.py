@@ -11,18 +11,12 @@ import zlib
 from collections.abc import Mapping
 from typing import Any
 
-from prepspark.engines.base import is_connect
 from prepspark.errors import NoModelError, PrepError
 from prepspark.storage import format_1
-from prepspark.storage.locate import (
-    PROBE,
-    active_session,
-    check_writable,
-    locate_to_read,
-    locate_to_write,
-)
+from prepspark.storage.locate import PROBE, check_writable, locate_to_read, locate_to_write
 from prepspark.storage.ownership import require_own
 from prepspark.storage.place import Place
+from prepspark.storage.sessions import active_session, is_connect
 from prepspark.storage.single_files import SingleFile
 
 FILE = "model.prepspark"

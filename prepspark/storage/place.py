@@ -277,6 +277,11 @@ class Place:
             return self.system.identity(self.path)
 
 
+def literal_path(path: str) -> str:
+    """A path that Spark's readers will not take for a glob."""
+    return re.sub(r"([\\*?\[\]{}])", r"\\\1", path)
+
+
 def _aside(path: str) -> str:
     folder, _, name = path.rpartition("/")
     return f"{folder}/.{name}.previous"

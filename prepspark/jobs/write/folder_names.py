@@ -8,7 +8,7 @@ from typing import Any
 
 from prepspark.errors import PrepError
 from prepspark.jobs.write.folder_state import State
-from prepspark.storage.locate import session_setting
+from prepspark.storage.sessions import session_setting
 
 _TIME_ZONE = "spark.sql.session.timeZone"
 # The types for which a value has one spelling.
