@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from prepspark.errors import PrepError
@@ -29,25 +29,21 @@ _DEFAULTS: dict[str, dict[str, Any]] = {
 }
 
 
-def migrated(manifest: Mapping[str, Any], arrays: bytes) -> dict[str, Any]:
+def fitted_of(
+    manifest: Mapping[str, Any], arrays: bytes, decode: Callable[[Mapping[str, Any], bytes], Fitted]
+) -> Fitted:
+    """Check a model of format 1 for damage, and open it. `decode` reads the current format."""
     if hashlib.sha256(arrays).hexdigest() != manifest["arrays_sha256"]:
         raise PrepError(DAMAGED)
     steps = [step | {"step": with_defaults(step["step"])} for step in manifest["steps"]]
-    added: dict[str, Any] = {
-        "readings": {},
-        "time_zone": "UTC",
-        "derivation": {"formulas": {}},
-        "extends": None,
-    }
-    return {**manifest, "steps": steps, **added}
+    added = {"readings": {}, "time_zone": "UTC", "derivation": {"formulas": {}}, "extends": None}
+    fitted = decode({**manifest, "steps": steps, **added}, arrays)
+    # Format 1 had no checksum over its JSON, so the fingerprint serves as one.
+    options = [each for step in manifest["steps"] for each in step["step"].values()]
+    if fingerprint_of(fitted, options) != manifest["fingerprint"]:
+        raise PrepError(DAMAGED)
+    return fitted
 
 
 def with_defaults(step: Mapping[str, dict[str, Any]]) -> dict[str, Any]:
     return {key: _DEFAULTS.get(key, {}) | options for key, options in step.items()}
-
-
-def verify(manifest: Mapping[str, Any], fitted: Fitted) -> None:
-    """Format 1 had no checksum over its JSON, so the fingerprint stands in for one."""
-    options = [each for step in manifest["steps"] for each in step["step"].values()]
-    if fingerprint_of(fitted, options) != manifest["fingerprint"]:
-        raise PrepError(DAMAGED)

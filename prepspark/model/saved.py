@@ -92,8 +92,7 @@ def from_files(files: Mapping[str, bytes]) -> tuple[Fitted, str]:
         if manifest["format_version"] > 1:
             fitted = _fitted(manifest, files[ARRAYS])
         else:
-            fitted = _fitted(format_1.migrated(manifest, files[ARRAYS]), files[ARRAYS])
-            format_1.verify(manifest, fitted)
+            fitted = format_1.fitted_of(manifest, files[ARRAYS], _fitted)
     except (LookupError, TypeError, ValueError, AttributeError):
         raise PrepError(DAMAGED) from None
     return fitted, manifest["fingerprint"]

@@ -4,15 +4,19 @@ from __future__ import annotations
 
 import base64
 import re
-from collections.abc import Iterator, Sequence
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 
 from prepspark.storage.connect import ServerFileSystem
 from prepspark.storage.place import Place, StorageError
 
+Parts = dict[str, bytes]
+
 MANIFEST, ARRAYS = "model.json", "arrays.arrow"
 # Where it could not rename, it added a zip of both files here for each save.
-SAVES = "saves"
+_SAVES = "saves"
 
 
 def last_record(folder: Place) -> bytes | None:
@@ -35,10 +39,30 @@ def model_names(folder: Place, names: Sequence[str]) -> list[str]:
         own.append(MANIFEST)
     if ARRAYS in names and (own or any(name.startswith("model.prepspark") for name in names)):
         own.insert(0, ARRAYS)
-    if SAVES in names and (folder / SAVES).kind() == "folder":
-        saves = (folder / SAVES).children()
-        own += [SAVES] if all(re.fullmatch(r"\.?\d+(\.crc)?", name) for name in saves) else []
+    if _SAVES in names and (folder / _SAVES).kind() == "folder":
+        saves = (folder / _SAVES).children()
+        own += [_SAVES] if all(re.fullmatch(r"\.?\d+(\.crc)?", name) for name in saves) else []
     return own
+
+
+def model_parts(folder: Place, unzip: Callable[[bytes], Parts]) -> Parts | None:
+    """The parts of a model that 0.1 saved: None if there is none, and empty if it is damaged."""
+    for place in _model_folders(folder):
+        if manifest := (place / MANIFEST).read():
+            arrays = (place / ARRAYS).read()
+            return {MANIFEST: manifest, ARRAYS: arrays} if arrays else {}
+        try:
+            if saved := last_record(place / _SAVES):
+                return unzip(saved)
+        except (zipfile.BadZipFile, zlib.error, ValueError):
+            return {}
+    return None
+
+
+def _model_folders(folder: Place) -> Iterator[Place]:
+    """The model's own folder, and then those to which a killed job may have moved it."""
+    yield folder
+    yield from (run / "old" / "0" for run in interrupted_runs(folder))
 
 
 def interrupted_runs(target: Place) -> list[Place]:
@@ -50,8 +74,3 @@ def interrupted_runs(target: Place) -> list[Place]:
         runs = (target.parent / x for x in target.parent.children() if x.startswith(prefix))
         return [run for run in runs if (run / "journal").kind() and (run / "old").children()]
     return []
-
-
-def model_folders(folder: Place) -> Iterator[Place]:
-    yield folder
-    yield from (run / "old" / "0" for run in interrupted_runs(folder))

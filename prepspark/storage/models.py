@@ -7,7 +7,6 @@ import io
 import os
 import re
 import zipfile
-import zlib
 from collections.abc import Mapping
 from typing import Any
 
@@ -96,30 +95,17 @@ def read(folder: Place) -> dict[str, bytes]:
             if data := (folder / FILE).read_latest():
                 if _is_whole(data):
                     return unzipped(data)
-                raise PrepError(f"Cannot load the model at {folder}: {DAMAGED}")
-            return _format_1_parts(folder)
+            elif parts := format_1.model_parts(folder, unzipped):
+                return parts
+            elif parts is None and not (folder / FILE).kind():
+                raise NoModelError(
+                    f"There is no model at {folder}. Give the folder that `save` or the fit job "
+                    "wrote."
+                )
+            raise PrepError(f"Cannot load the model at {folder}: {DAMAGED}")
         except PrepError as error:
             fault = error
         if earlier == (data, str(fault)):
             break
         earlier = (data, str(fault))
     raise fault
-
-
-def _format_1_parts(folder: Place) -> dict[str, bytes]:
-    for place in format_1.model_folders(folder):
-        if manifest := (place / MANIFEST).read():
-            if arrays := (place / ARRAYS).read():
-                return {MANIFEST: manifest, ARRAYS: arrays}
-            break
-        try:
-            if saved := format_1.last_record(place / format_1.SAVES):
-                return unzipped(saved)
-        except (zipfile.BadZipFile, zlib.error, ValueError):
-            break
-    else:
-        if not (folder / FILE).kind():
-            raise NoModelError(
-                f"There is no model at {folder}. Give the folder that `save` or the fit job wrote."
-            )
-    raise PrepError(f"Cannot load the model at {folder}: {DAMAGED}")

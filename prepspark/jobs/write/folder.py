@@ -10,24 +10,18 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from prepspark.errors import PrepError, listed
-from prepspark.jobs.write import csv_output, receipts
+from prepspark.jobs.write import csv_output, earlier_outputs, receipts
 from prepspark.jobs.write.appends import LastAppend, is_repeat
 from prepspark.jobs.write.batch import Batch
 from prepspark.jobs.write.destination import Destination, Written, short_hash
+from prepspark.jobs.write.earlier_outputs import NOTES_ARROW_TYPES
 from prepspark.jobs.write.folder_files import by_folder, changes, holds_data, is_no_data, own_files
 from prepspark.jobs.write.folder_names import refuse_other_spelling, zone_of
-from prepspark.jobs.write.folder_state import (
-    NOTES_ARROW_TYPES,
-    STATE,
-    State,
-    older_states,
-    read_state,
-)
+from prepspark.jobs.write.folder_state import STATE, State, read_state
 from prepspark.jobs.write.input_rows import column
 from prepspark.jobs.write.receipts import Receipt, Receipts
 from prepspark.jobs.write.row_counts import FileFormat, rows_held
 from prepspark.jobs.write.staging import Staged, stage
-from prepspark.storage import format_1
 from prepspark.storage.commit import SUCCESS, Commits, Plan
 from prepspark.storage.java_names import require_readable
 from prepspark.storage.locate import check_writable, locate_to_compare, locate_to_write
@@ -102,14 +96,7 @@ class Folder(Destination):
         if (state := self._state_of_rows()) and self._is_whole:
             self.all_files(state)
         check_writable(self.home, self.session)
-        for run in format_1.interrupted_runs(self.home):
-            told = f"A killed job of prepspark 0.1 moved earlier rows of {self.home} to {run}/old."
-            if not self._is_whole:
-                raise PrepError(
-                    f"{told} Run that version again to restore them, or move {run.name} away if "
-                    "you do not need them."
-                )
-            log.warning("%s They are left there.", told)
+        earlier_outputs.check_interrupted_runs(self.home, self._is_whole)
 
     def check_contents(self, state: State) -> bool:
         """Whether there is an earlier output, having refused one that this job may not touch."""
@@ -142,7 +129,7 @@ class Folder(Destination):
         return Receipts(self.commits, state.get("receipts"), key, self.roots)
 
     def _receipts_of_0_2(self) -> list[Place]:
-        return receipts.receipts_of_0_2(self.commits.records, self.job, self.config.input)
+        return earlier_outputs.receipts_of(self.commits.records, self.job, self.config.input)
 
     def all_files(self, state: State) -> dict[Place, list[str]]:
         """What a whole overwrite deletes, by folder."""
@@ -206,7 +193,7 @@ class Folder(Destination):
             return last
         self.next_state(state, batch, Staged({}, {}))  # it refuses another model's rows
         for receipt in self._receipts_of_0_2() if batch.batch_id is None else ():
-            receipts.refuse_retry_of_0_2(receipt, self.roots)
+            earlier_outputs.refuse_retry(receipt, self.roots)
         earlier = LastAppend(last.batch, known.is_finished(last)) if last else None
         return last if is_repeat(self.home, batch, earlier) else None
 
@@ -257,10 +244,10 @@ class Folder(Destination):
 
     def _outdated_records(self, state: State) -> list[Place]:
         records = self.commits.records
+        outdated = earlier_outputs.state_files(records)
         if self._is_whole or not state:  # no rows of an earlier append stay
-            return older_states(records) + receipts.all_receipts(records)
-        is_append = self.settings.mode == "append"
-        return older_states(records) + (self._receipts_of_0_2() if is_append else [])
+            return outdated + earlier_outputs.all_receipts(records) + receipts.all_receipts(records)
+        return outdated + (self._receipts_of_0_2() if self.settings.mode == "append" else [])
 
     def _partition_files(self, staged: Staged) -> dict[Place, list[str]]:
         """A partition is replaced in every part, so it leaves test when it moves to train."""

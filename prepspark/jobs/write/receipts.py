@@ -10,16 +10,13 @@ import secrets
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from prepspark.errors import PrepError
-from prepspark.jobs.config.settings import Input
-from prepspark.jobs.write.destination import short_hash
 from prepspark.jobs.write.folder_files import StagedFiles
 from prepspark.storage.commit import Commits, Plan
 from prepspark.storage.place import Place
 from prepspark.storage.records import read_record
 from prepspark.storage.runs import Run
 
-_FOLDER, _ENDING_IN_0_2 = "_appends-", ".receipt"
+_FOLDER = "_appends-"
 
 Files = Mapping[str, Mapping[str, list[str]]]  # by part, and then by partition
 
@@ -36,8 +33,7 @@ def new_folder_name() -> str:
 
 
 def all_receipts(records: Place) -> list[Place]:
-    names = records.children()
-    return [records / x for x in names if x.startswith(_FOLDER) or x.endswith(_ENDING_IN_0_2)]
+    return [records / name for name in records.children() if name.startswith(_FOLDER)]
 
 
 class Receipts:
@@ -64,7 +60,7 @@ class Receipts:
         """
         if (receipt := self._recorded()) is None:
             return None
-        present = _presence(receipt.files, self._roots)
+        present = presence(receipt.files, self._roots)
         counts = any(present) and (all(present) or not self.is_finished(receipt))
         return receipt if counts else None
 
@@ -86,7 +82,7 @@ class Receipts:
         return receipt
 
 
-def _presence(files: Files, roots: Mapping[str, Place]) -> list[bool]:
+def presence(files: Files, roots: Mapping[str, Place]) -> list[bool]:
     """Whether each data file is still there. Names are never reused, so its rows are too."""
     found = []
     for part, folders in files.items():
@@ -94,20 +90,3 @@ def _presence(files: Files, roots: Mapping[str, Place]) -> list[bool]:
             present = set((roots[part] / folder).children() if part in roots else ())
             found += [name in present for name in names if not name.startswith(".")]
     return found
-
-
-def receipts_of_0_2(records: Place, job: str, source: Input) -> list[Place]:
-    """Version 0.2 left one only if it was stopped between an append's commit and its end."""
-    queries = [value for key, value in source.options.items() if key in ("dbtable", "query")]
-    key = short_hash([job, source.name, queries, source.where, dict(source.derive)])
-    return [place for place in all_receipts(records) if place.name.startswith(key)]
-
-
-def refuse_retry_of_0_2(receipt: Place, roots: Mapping[str, Place]) -> None:
-    """It knew a batch by the rows that it wrote, which cannot be told from the input."""
-    if any(_presence(read_record(receipt) or {}, roots)):
-        raise PrepError(
-            "A run of this config under prepspark 0.2 was stopped after its commit. That commit is "
-            f"complete now, so {receipt.parent.parent} holds its rows, and a retry is not needed. "
-            f"Before this config appends other rows, delete {receipt}."
-        )

@@ -13,7 +13,7 @@ import pytest
 import prepspark as prep
 from prepspark.jobs.config.settings import Input
 from prepspark.jobs.write.destination import short_hash
-from prepspark.jobs.write.receipts import receipts_of_0_2
+from prepspark.jobs.write.earlier_outputs import receipts_of
 from prepspark.storage.locate import locate
 from prepspark.storage.runs import Run
 from tests.conftest import ROOT
@@ -162,7 +162,7 @@ class TestVersion02:
     def test_its_stopped_append_is_not_added_again(self, jobs, config, out, earlier):
         earlier("stopped_append")
         records = locate(str(out / "_prepspark"), None)
-        [receipt] = receipts_of_0_2(records, "fit", Input("/tmp/job/in.parquet"))
+        [receipt] = receipts_of(records, "fit", Input("/tmp/job/in.parquet"))
         key = short_hash(["fit", str(config["input"]["path"]), [], None, {}])
         moved = Path(receipt.path).rename(f"{records}/{key}.0.receipt")
         assert f"delete {moved}" in jobs.fail("fit", config, APPEND)
