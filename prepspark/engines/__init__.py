@@ -1,4 +1,4 @@
-"""Engines read rows: Spark, Parquet files by way of Spark, pandas, Polars and Arrow."""
+"""The engines, which read rows: Spark, pandas, Polars and Arrow. Each is a `Frame`."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from prepspark.errors import PrepError
 
 
 def frame_of(table: Any, fitted: Mapping[str, pa.DataType] | None = None) -> Frame:
-    """`fitted` has the types of a model's columns, for those that have no type of their own."""
+    """Wrap a user's table. A model's `fitted` types decide how pandas' object columns are read."""
     if isinstance(table, Frame):
         return table
     if isinstance(table, pa.Table):
@@ -40,7 +40,7 @@ def frame_of(table: Any, fitted: Mapping[str, pa.DataType] | None = None) -> Fra
 
 
 def steady_frame_of(table: Any) -> Frame:
-    """As `frame_of`, for several passes. A Delta or Iceberg table is held at one version."""
+    """As `frame_of`, but pins a Delta or Iceberg table to one snapshot, for several passes."""
     if _is_spark(table):
         from prepspark.engines.spark.versions import at_one_version
 

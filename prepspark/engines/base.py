@@ -25,7 +25,7 @@ class FrameLike(Protocol):
     def columns(self) -> Any: ...
 
 
-# A table that comes back as its own type.
+# For methods that return the same kind of table as they are given.
 FrameT = TypeVar("FrameT", bound=FrameLike)
 
 
@@ -47,20 +47,21 @@ class Frame:
         self.schema = dict(zip(names, dtypes, strict=True))
 
     def unchanged(self, names: Iterable[str]) -> Outputs:
-        """Outputs that hand these columns on."""
+        """Outputs that pass these columns through as they are."""
         return [(name, Column(name, self.schema[name])) for name in names]
 
     def gather(self, scan: Scan, label: str) -> Iterable[Partial]:
-        """Make one pass: fold every row, and merge the partials."""
+        """Make one pass over the rows, and return the scan's merged states. `label` names it."""
         raise NotImplementedError
 
     def project(self, outputs: Outputs, rows: Expr | None) -> Any:
+        """Compute the `outputs` for the rows where `rows` is true, or for all if it is None."""
         raise NotImplementedError
 
     def vector(
         self, outputs: Outputs, rows: Expr | None, name: str, layout: Layout, slots: pa.Array
     ) -> Any:
-        """`project`, and last a column `name` that holds the features, whose names are `slots`."""
+        """As `project`, with the feature vector in a last column. `slots` names its items."""
         raise NotImplementedError
 
     def has_values(self, name: str) -> bool:
@@ -68,19 +69,19 @@ class Frame:
         raise NotImplementedError
 
     def is_redrawn(self, names: Iterable[str]) -> bool:
-        """Whether these columns may come from the clock or from chance, anew for each read."""
+        """Whether these columns may differ for each read, as `rand()` and the current time do."""
         return False
 
     def with_digest(self, name: str) -> tuple[Frame, Expr]:
-        """The table with one more column, which has a short text for each value of a nested one."""
+        """Add a column with a hash of each value of a nested one. Returns the table and column."""
         raise NotImplementedError
 
     def with_copy_numbers(self, key: Expr) -> tuple[Frame, Expr]:
-        """The table with one more column, which numbers the rows of each key from 0."""
+        """Add a column that numbers the rows of each key from 0. Returns the table and column."""
         raise NotImplementedError
 
     def with_computed(self, expr: Expr) -> tuple[Frame, Expr]:
-        """A table and an expression to use instead, which spare work if `expr` is read often."""
+        """Store `expr` as a column if that is cheap. Returns the table and expression to use."""
         return self, expr
 
     def _new_column(self, dtype: pa.DataType) -> Column:

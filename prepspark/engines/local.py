@@ -1,4 +1,4 @@
-"""The local engine, on an Arrow table. It runs the same fold and expressions as Spark's workers."""
+"""The engine for tables in memory. It runs the same Arrow code as Spark's tasks, on threads."""
 
 from __future__ import annotations
 
@@ -20,12 +20,12 @@ from prepspark.stats.scan import Partial, Scan
 T = TypeVar("T")
 R = TypeVar("R")
 
-# Tasks are cut by rows alone, so that the result does not depend on the number of cores.
+# A task has a fixed number of rows, so that the result does not depend on the number of cores.
 _ROWS_PER_TASK = 2**19
-# With fewer rows, a dictionary costs more calls than it saves work.
+# Below this many rows, dictionary encoding costs more time than it saves.
 _LEAST_ROWS_TO_ENCODE = 60_000
 _SAMPLED_ROWS = 2_000
-# Nested values are spelled this many at a time, since each may be a long vector.
+# Nested values are hashed this many at a time, since each may be a long vector.
 _NESTED_ROWS = 2_000
 
 
@@ -42,9 +42,9 @@ def _is_view(values: pa.ChunkedArray) -> bool:
 
 
 def _without_views(table: pa.Table) -> pa.Table:
-    """Few of Arrow's functions take a string view, which is how Polars holds text.
+    """Convert string views, in which Polars holds text, since few of Arrow's functions take them.
 
-    Text that repeats becomes a dictionary, so that it is hashed once and never copied.
+    Text that repeats is dictionary encoded, so that each distinct value is hashed only once.
     """
 
     def converted(values: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -66,11 +66,14 @@ class LocalFrame(Frame):
         raise NotImplementedError
 
     def assemble(self, outputs: Sequence[tuple[str, Any]], kept: pa.ChunkedArray | None) -> Any:
-        """A table of the user's kind, from arrays and from the `Column`s that pass through."""
+        """Build a table of the user's kind from computed arrays and passed-through `Column`s.
+
+        `kept` is the row filter. The arrays have been filtered already, and the `Column`s have not.
+        """
         raise NotImplementedError
 
     def _stored(self, name: str) -> pa.Array | pa.ChunkedArray:
-        """As `column`, but a string view may stay one, for each thread to convert its own rows."""
+        """As `column`, but it may return a string view, so each thread converts its own rows."""
         return self.column(name)
 
     def _read(self, columns: Sequence[Column]) -> pa.Table:
@@ -90,7 +93,7 @@ class LocalFrame(Frame):
         tasks = [whole.slice(start, rows) for start in range(0, self.length, rows)]
         folded = in_parallel(lambda task: list(scan.fold(_without_views(task).to_batches())), tasks)
         pieces = sorted((piece for task in folded for piece in task), key=lambda piece: piece[:2])
-        if len(tasks) == 1:  # so small a table is not worth threads
+        if len(tasks) == 1:  # a table this small is not worth the threads
             return scan.reduce(pieces)
         shards = [list(alike) for _, alike in groupby(pieces, key=lambda piece: piece[:2])]
         return in_parallel(lambda alike: next(scan.reduce(alike)), shards)
@@ -136,7 +139,7 @@ class LocalFrame(Frame):
         return not values.is_null(nan_is_null=True).cast(types.FLAG).to_numpy().all()
 
     def with_digest(self, name: str) -> tuple[Frame, Expr]:
-        # `column` may give only the nulls of a nested column, so it is taken as the user holds it.
+        # For a nested column, `column` may return only a null mask, so read the user's own values.
         values = self.assemble([("values", Column(name, types.OPAQUE))], None)["values"]
         if not isinstance(values, pa.ChunkedArray):
             values = nested.arrow_of(values.to_list())
@@ -163,7 +166,7 @@ class LocalFrame(Frame):
 
 
 class _Widened(LocalFrame):
-    """A table and one more column, which expressions can read but which is never handed back."""
+    """A table with an added column, which expressions can read but the user never gets back."""
 
     def __init__(self, table: LocalFrame, name: str, values: pa.ChunkedArray) -> None:
         super().__init__([*table.schema, name], [*table.schema.values(), values.type])

@@ -21,7 +21,7 @@ from prepspark.expr import types
 from prepspark.expr.nodes import Column
 from prepspark.expr.text import label_of
 
-# Objects that are no categories: lists, mappings, bytes and vectors, and measures of time.
+# Objects that cannot serve as categories: containers, bytes, times of day, durations and so on.
 _NO_LABELS = (Sized, datetime.time, datetime.timedelta, complex)
 
 
@@ -68,7 +68,10 @@ class PandasFrame(LocalFrame):
         return self._arrays[name]
 
     def expecting(self, fitted: Mapping[str, pa.DataType]) -> PandasFrame:
-        """Reads as text the objects that were text at fit: a part of [101, "A7"] has no text."""
+        """Read an object column as text if it was text at fit.
+
+        A column that held [101, "A7"] at fit may hold only [101] in this batch.
+        """
         for name, own in matched(fitted, self.schema).items():
             is_plain = types.kind(self.schema[own]) in types.CATEGORIES - {"string"}
             if fitted[name] == types.STRING and is_plain and self._series[own].dtype == object:
@@ -97,7 +100,7 @@ def _all_text(series: pd.Series) -> bool:
 
 
 def _to_arrow(series: pd.Series) -> pa.Array | pa.ChunkedArray:
-    """A column by what it holds, however pandas stores that."""
+    """Convert a column to the Arrow type of its values, whichever dtype pandas stores them in."""
     if isinstance(series.dtype, pd.SparseDtype):
         series = series.sparse.to_dense()
     if isinstance(series.dtype, pd.CategoricalDtype):
@@ -110,8 +113,8 @@ def _to_arrow(series: pd.Series) -> pa.Array | pa.ChunkedArray:
     values = None
     with suppress(pa.ArrowException, OverflowError, TypeError, ValueError):
         values = pa.array(series, from_pandas=True)
-        # Among objects, Arrow takes text beside bytes for bytes, a UUID for a type of its own, and
-        # every time for one of the same kind as the first. Those need a closer look.
+        # Arrow's guess is unsafe for some object columns. It reads text mixed with bytes as bytes,
+        # a UUID as an extension type, and all times as the same kind as the first.
         kind = types.kind(types.from_arrow(values.type))
         if series.dtype != object or kind not in ("other", *types.TIMES):
             return values
@@ -127,12 +130,12 @@ def _to_arrow(series: pd.Series) -> pa.Array | pa.ChunkedArray:
         str in classes or not any(issubclass(c, _NO_LABELS) for c in classes)
     ):
         return _as_text(series)
-    # Lists and the like can still pass through, and be tested for missing.
+    # Lists and the like become a null mask, so they can pass through and be tested for missing.
     return pa.array(np.zeros(len(series), "S1"), types.OPAQUE, mask=series.isna().to_numpy())
 
 
 def _times(series: pd.Series, classes: set[type], converted: pa.Array | None) -> pa.Array:
-    """Objects that are dates or times. `converted` is what Arrow made of them, if anything."""
+    """Convert an object column of dates or times. `converted` is Arrow's own attempt, if any."""
     with_clock = [issubclass(each, datetime.datetime) for each in classes]
     if converted is not None and len(classes) == 1 and not any(with_clock):
         return converted
@@ -145,7 +148,7 @@ def _times(series: pd.Series, classes: set[type], converted: pa.Array | None) ->
 
 
 def _as_datetime(value: Any) -> datetime.datetime | None:
-    """A date stands for its midnight."""
+    """The value as a datetime. A date becomes midnight of that day."""
     if pd.isna(value):
         return None
     if isinstance(value, np.datetime64):
@@ -163,6 +166,7 @@ def _as_text(series: pd.Series) -> pa.Array:
 
 
 def _to_pandas(values: pa.ChunkedArray) -> Any:
-    # A code with nulls becomes a float with NaN, as in scikit-learn. A long would lose digits.
+    # An int with nulls becomes a float with NaN, as in scikit-learn. A long would lose digits that
+    # way, so it becomes pandas' nullable Int64.
     nullable = {types.LONG: pd.Int64Dtype()} if values.null_count else {}
     return values.to_pandas(types_mapper=nullable.get).array

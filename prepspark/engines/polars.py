@@ -22,7 +22,7 @@ class PolarsFrame(LocalFrame):
         self._series = {series.name: series for series in frame.get_columns()}
         self._arrays: dict[str, pa.Array] = {}
         self.length = frame.height
-        # One column of each dtype tells its type, which spares a wide frame many conversions.
+        # Only one empty column of each dtype is converted, which saves time on a wide frame.
         examples = {str(series.dtype): series for series in self._series.values()}
         dtypes = {name: _to_arrow(series.clear()).type for name, series in examples.items()}
         own = {name: dtypes[str(series.dtype)] for name, series in self._series.items()}
@@ -41,7 +41,7 @@ class PolarsFrame(LocalFrame):
         return self.column(name)
 
     def assemble(self, outputs: Sequence[tuple[str, Any]], kept: pa.ChunkedArray | None) -> Any:
-        # Columns go by their positions until the end, since Polars would rename one that is "".
+        # Columns are named by position until the end, since Polars would rename one named "".
         placed = {str(at): output for at, (_, output) in enumerate(outputs)}
         frame = _to_polars({at: x for at, x in placed.items() if not isinstance(x, Column)})
         if frame.width < len(placed):
@@ -63,7 +63,7 @@ def _to_arrow(series: pl.Series) -> pa.Array:
     if str(series.dtype) in ("Int128", "UInt128"):  # Arrow has no such integers
         return series.cast(pl.Decimal(38, 0)).to_arrow()
     if series.dtype.is_nested() or series.dtype == pl.Object:
-        # These can still pass through, and be tested for missing.
+        # Such a column becomes a null mask, so it can pass through and be tested for missing.
         is_missing = series.is_null().to_numpy()
         return pa.array(np.zeros(len(series), "S1"), types.OPAQUE, mask=is_missing)
     return series.to_arrow()

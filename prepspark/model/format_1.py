@@ -1,4 +1,4 @@
-"""Brings a model of format 1 up to today's format."""
+"""Opens the contents of a model in format 1, which prepspark 0.1 wrote."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from prepspark.model.fingerprint import fingerprint_of
 from prepspark.model.state import Fitted
 from prepspark.storage.models import DAMAGED
 
-# Format 1 left out an option that had its default. These are those defaults, and never change.
+# Format 1 left out any option that had its default. These were the defaults, so never change them.
 _DEFAULTS: dict[str, dict[str, Any]] = {
     "drop_correlated": {"threshold": 0.9},
     "hash_encoder": {"n_buckets": 1048576},

@@ -1,4 +1,4 @@
-"""A model as parts: versioned JSON, and an Arrow file of its arrays. Nothing in them is code."""
+"""Converts a model to and from versioned JSON and an Arrow file of arrays. Neither holds code."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ def to_files(fitted: Fitted, fingerprint: str) -> dict[str, bytes]:
     arrays: list[pa.Array] = []
 
     def encode(value: Any) -> Any:
-        """JSON in which every object is tagged, so that no column's name can pass for a tag."""
+        """Each JSON object has one key, a type tag, so a column's name cannot pass for a tag."""
         if isinstance(value, (pa.Array, pa.Scalar)):
             is_array = isinstance(value, pa.Array)
             arrays.append(value if is_array else pa.repeat(value, 1))
@@ -69,7 +69,7 @@ def to_files(fitted: Fitted, fingerprint: str) -> dict[str, bytes]:
         "baseline": encode(fitted.baseline),
         "readings": {name: reading._asdict() for name, reading in fitted.readings.items()},
     }
-    # One row, with a list column for each array.
+    # The Arrow file has one row, with a list column for each array.
     lists = [pa.LargeListArray.from_arrays([0, len(array)], array) for array in arrays]
     table = pa.table(lists, names=[str(at) for at in range(len(lists))])
     sink = pa.BufferOutputStream()
@@ -81,7 +81,7 @@ def to_files(fitted: Fitted, fingerprint: str) -> dict[str, bytes]:
 
 
 def from_files(files: Mapping[str, bytes]) -> tuple[Fitted, str]:
-    """What `to_files` wrote, and its fingerprint."""
+    """The fitted state and the fingerprint that `to_files` wrote, in this or an earlier format."""
     try:
         manifest = json.loads(files[MANIFEST])
         if manifest["format_version"] > FORMAT_VERSION:

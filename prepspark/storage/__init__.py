@@ -1,1 +1,1 @@
-"""File systems, and how results are put in place on them."""
+"""File systems, and the commit protocol that publishes results on them."""

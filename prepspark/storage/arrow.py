@@ -16,8 +16,8 @@ _KINDS: dict[Any, Kind] = {fs.FileType.File: "file", fs.FileType.Directory: "fol
 
 class ArrowFileSystem(FileSystem):
     def __init__(self, root: str, query: str, s3_settings: Mapping[str, Any]) -> None:
-        """`root` is a URI with no path, and `query` holds pyarrow's options for it."""
-        self.root = re.sub(r"//[^/@]*:[^@]*@", "//", root)  # messages must not show a key in it
+        """`root` is a URI with no path. Any `s3_settings` replace pyarrow's options in `query`."""
+        self.root = re.sub(r"//[^/@]*:[^@]*@", "//", root)  # keeps credentials out of messages
         uri = re.sub(r"^s3[an]:", "s3:", root)
         try:
             if s3_settings:
@@ -29,7 +29,7 @@ class ArrowFileSystem(FileSystem):
         self.is_object_store = self._system.type_name in ("s3", "gcs")
 
     def _inner(self, path: str) -> str:
-        """The path as pyarrow takes it: from / on HDFS, and elsewhere from the bucket on."""
+        """The path as pyarrow takes it: absolute on HDFS, and elsewhere led by the bucket."""
         inner = f"{self._base.strip('/')}/{path.removeprefix(self.root).strip('/')}".strip("/")
         return f"/{inner}" if self._system.type_name == "hdfs" else inner
 

@@ -1,15 +1,15 @@
-"""Puts staged files in the place of older ones, in a way that anyone can finish.
+"""Replaces an output's files with staged ones, in a commit that any later job can finish.
 
-A run stages its files under `_prepspark/_<run>/`, inside the output. Its plan names every file
-that goes and every file that comes. One rename, which makes `<run>.commit`, decides that the plan
-will be carried out. From then on it only goes forward.
+A run stages its files under `_prepspark/_<run>/`, inside the output, and writes a plan that names
+every file to delete and to add. One rename then creates `<run>.commit`. From that moment the commit
+is decided: it may be interrupted, but it is never rolled back.
 
-No run can tell whether another still lives, so any step may be repeated, by anyone, at any later
-time. Each is harmless then: data files have names that are never used again, and whatever has a
-fixed name arrives by moving a staged file, which can happen only once.
+No job can tell a dead job from a stalled one, so every step must be idempotent. To that end, a data
+file's name is never reused, and a file with a fixed name arrives by moving a staged file, which can
+succeed only once.
 
-Spark's `out/*` reads the files in `_prepspark/` too, unless their names start with an underscore.
-So they all do, except `<run>.commit`, which a Connect server must be able to list.
+Spark's `out/*` would read the files in `_prepspark/` as data, so their names start with an
+underscore. The exception is `<run>.commit`, which a Spark Connect server must be able to list.
 """
 
 from __future__ import annotations
@@ -33,34 +33,34 @@ BEGUN, COMMIT, PLAN, OLD = ".begun", ".commit", "plan.json", "old"
 
 @dataclass
 class Change:
-    """What happens to the files that lie directly in one folder."""
+    """The files that a commit deletes from one folder (`goes`) and moves into it (`comes`)."""
 
     folder: str
     staged: str
     goes: list[str]
     comes: list[str]
-    moves_whole: bool  # whether to try one rename first, so that readers see all or nothing
-    suffix: str = ""  # of the staged files' names, so that no search for *.parquet finds them
+    moves_whole: bool  # whether to try renaming the whole folder, which readers see atomically
+    suffix: str = ""  # ends each staged file's name, so that a search for *.parquet skips it
 
 
 @dataclass
 class Plan:
-    """Paths are relative to the output where they lie in it, so a copy finishes on its own."""
+    """All that a commit does. Paths inside the output are relative, so a copy can finish it too."""
 
     changes: list[Change] = field(default_factory=list)
-    swaps: list[tuple[str, str]] = field(default_factory=list)  # a staged file, and its place
+    swaps: list[tuple[str, str]] = field(default_factory=list)  # a staged file and its target
     roots: list[str] = field(default_factory=list)  # the folders that get a _SUCCESS
-    former_roots: list[str] = field(default_factory=list)  # and those that lose theirs for good
+    former_roots: list[str] = field(default_factory=list)  # the folders that lose their _SUCCESS
     leftovers: list[str] = field(default_factory=list)  # deleted last
-    overtaken: list[str] = field(default_factory=list)  # the folders of runs that are now needless
-    home: str = ""  # the output's identity, which a copy of it does not share
+    overtaken: list[str] = field(default_factory=list)  # the staging folders of superseded runs
+    home: str = ""  # the output's `Place.identity`, by which a copy of the output is recognised
 
 
 class Commits:
-    """The commits to one output, which take turns.
+    """Carries out the commits to one output folder, `home`.
 
-    `announce` tells a catalog of each. `own_places` are those outside the output that this job
-    writes too, such as its model's folder.
+    `announce` is called once a commit's files are in place, to update a catalog. `own_places`
+    returns the places that this job may write even outside `home`, such as its model's folder.
     """
 
     def __init__(
@@ -75,6 +75,7 @@ class Commits:
         self._elsewhere: dict[str, Place] = {}
 
     def address(self, place: Place) -> str:
+        """How a plan names a place: relative to the output if it is inside, and else by URI."""
         inside = self.home.path.rstrip("/") + "/"
         if f"{place.path}/".startswith(inside):
             return f"./{place.path[len(inside) :]}"
@@ -103,7 +104,7 @@ class Commits:
                 self._refuse_if_unfinished(run, [PLAN])
 
     def _own_part(self, plan: Plan) -> Plan:
-        """In a copy of an output, the plan's other places are the original's, and are left out."""
+        """The plan without the original output's other places, if `home` is a copy of it."""
         if plan.home == self.home.identity():
             return plan
         own = tuple(f"{place.identity()}/" for place in self._own_places())
@@ -128,17 +129,17 @@ class Commits:
         return replace(plan, swaps=swaps, leftovers=list(filter(is_own, plan.leftovers)))
 
     def carry_out(self, work: Place, plan: Plan) -> None:
-        """`work` is the folder of the run that made the plan."""
+        """Do every step of a decided plan. `work` is the staging folder of the run that made it."""
         run, roots = work.name.removeprefix("_"), list(map(self.place, plan.roots))
         for root in roots:
             (root / SUCCESS).delete()
         for root in map(self.place, plan.former_roots):
-            if run in self.unfinished():  # a later commit may have made it a root again
+            if run in self.unfinished():  # otherwise the marker may be a later commit's
                 (root / SUCCESS).delete()
         asides = {change.folder: work / OLD / str(at) for at, change in enumerate(plan.changes)}
         self.home.each(lambda change: self._remove_old(change, asides[change.folder]), plan.changes)
-        # The old partitions went into this holding folder. A stalled run that wakes later cannot
-        # move the new ones away, because the folder no longer exists.
+        # The old partitions were moved into this holding folder. Once it is deleted, a stalled run
+        # that wakes later cannot move the new partitions into it.
         (work / OLD).delete()
         for staged, place in plan.swaps:
             self.place(staged).replace(self.place(place))
@@ -148,7 +149,8 @@ class Commits:
             root.make_folder()
             is_late = not (work / f"success-{at}").move(root / SUCCESS)
             if is_late and set(self.unfinished()) <= {run}:
-                (root / SUCCESS).write(b"")  # it may have deleted the one that another run put
+                # Another job finished this commit first, and this one may have deleted its marker.
+                (root / SUCCESS).write(b"")
         for address in plan.leftovers:
             self.place(address).delete()
         for address in plan.overtaken:
@@ -168,7 +170,7 @@ class Commits:
             folder.delete_if_empty()
 
     def _add_new(self, change: Change) -> list[str]:
-        """Returns the files that are neither staged nor in place."""
+        """Move the staged files in. Returns the names that are neither staged nor in place."""
         if not change.comes:
             return []
         folder, staged = self.place(change.folder), self.place(change.staged)
@@ -186,7 +188,7 @@ class Commits:
         return sorted({*change.comes} - {*folder.children()})
 
     def _refuse_if_unfinished(self, run: str, lost: list[str]) -> None:
-        """Files are rightly absent if the commit is done, and a later one has replaced them."""
+        """Lost files are an error unless the commit is done, as a later one may replace them."""
         if lost and run in self.unfinished():
             raise PrepError(
                 f"The commit to {self.home} cannot be finished, since something has deleted its "
@@ -196,7 +198,7 @@ class Commits:
 
 
 def begun_mark(work: Place) -> Place:
-    """A run may commit only while this file lies beside its folder."""
+    """The file beside a run's staging folder. Another job cancels the run by deleting it."""
     return work.parent / f"{work.name}{BEGUN}"
 
 
@@ -204,5 +206,5 @@ def _dismiss(work: Place) -> None:
     begun_mark(work).delete()
     try:
         work.delete()
-    except StorageError as error:  # it may be another user's, and must not hold up this commit
+    except StorageError as error:  # another user's files must not hold up this commit
         log.warning("The staged files of an earlier run are left. %s", error)

@@ -1,4 +1,4 @@
-"""What only a Spark Connect server reaches. Its DataFrames can read files, and cannot move them."""
+"""Reads files through a Spark Connect server, where the client cannot reach them itself."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from prepspark.storage.place import FileSystem, Kind, literal_path
 
 
 class ServerFileSystem(FileSystem):
-    """For reading alone. As Spark does, it lists no name that starts with . or _."""
+    """A read-only file system. Like Spark, it does not list names that start with . or _."""
 
     def __init__(self, session: Any) -> None:
         self._session = session

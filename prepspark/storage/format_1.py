@@ -1,4 +1,4 @@
-"""Reads what prepspark 0.1 left on storage: its models, its records and its killed runs."""
+"""Reads the file layouts of prepspark 0.1: its models, its records and its killed jobs."""
 
 from __future__ import annotations
 
@@ -15,12 +15,15 @@ from prepspark.storage.place import Place, StorageError
 Parts = dict[str, bytes]
 
 MANIFEST, ARRAYS = "model.json", "arrays.arrow"
-# Where it could not rename, it added a zip of both files here for each save.
+# On a store with no rename, version 0.1 added a zip of both files to this folder for each save.
 _SAVES = "saves"
 
 
 def last_record(folder: Place) -> bytes | None:
-    """The newest of a series of files named by time. Under Connect each was a folder."""
+    """Decode the newest of 0.1's records, which are base64 files named by their time.
+
+    Under Spark Connect, Spark wrote each record as a folder with one file in it.
+    """
     for name in reversed([name for name in folder.children() if name.isdecimal()]):
         record = folder / name
         if record.kind() == "folder":
@@ -33,7 +36,7 @@ def last_record(folder: Place) -> bytes | None:
 
 
 def model_names(folder: Place, names: Sequence[str]) -> list[str]:
-    """Those of a folder's `names` that are a model. They are common names, so it looks inside."""
+    """Which of a folder's `names` are a model of 0.1. A user's files may have the same names."""
     own = []
     if MANIFEST in names and b"prepspark model" in ((folder / MANIFEST).read() or b""):
         own.append(MANIFEST)
@@ -66,11 +69,11 @@ def _model_folders(folder: Place) -> Iterator[Place]:
 
 
 def interrupted_runs(target: Place) -> list[Place]:
-    """Folders beside the target that hold, under old/, what a killed run had moved out of it."""
+    """The folders beside `target` into whose `old/` a killed job moved the target's contents."""
     prefix = f".{target.name.replace('=', '-')}.prepspark-"
     if target.system.is_object_store or isinstance(target.system, ServerFileSystem):
         return []
-    with suppress(StorageError):  # a user need not have any right to the parent
+    with suppress(StorageError):  # the user may have no right to list the parent
         runs = (target.parent / x for x in target.parent.children() if x.startswith(prefix))
         return [run for run in runs if (run / "journal").kind() and (run / "old").children()]
     return []

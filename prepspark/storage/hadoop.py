@@ -19,7 +19,7 @@ def _as_os_error() -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        # pyspark turns a few of Java's exceptions into its own, and leaves the rest to Py4J.
+        # pyspark wraps a few of Java's exceptions in its own classes, and Py4J wraps the rest.
         java = getattr(error, "java_exception", None) or getattr(error, "_origin", None)
         if java is None:
             raise
@@ -34,7 +34,7 @@ class HadoopFileSystem(FileSystem):
         self._jvm, self._hadoop = session._jvm, session._jvm.org.apache.hadoop.fs
         self._path = self._hadoop.Path
         self._settings = session._jsparkSession.sessionState().newHadoopConf()
-        path += "/" if re.fullmatch(r"\w+://[^/]*", path) else ""  # Hadoop's root needs one
+        path += "/" if re.fullmatch(r"\w+://[^/]*", path) else ""  # Hadoop needs a / for a root
         if (bucket := re.match(r"s3a://[^/]*", path)) and bucket[0] not in _reached_buckets:
             self._try_briefly(path)
             _reached_buckets.add(bucket[0])
@@ -45,7 +45,7 @@ class HadoopFileSystem(FileSystem):
         self._is_hdfs = self.moves_folders = scheme == "hdfs"
 
     def _try_briefly(self, path: str) -> None:
-        """The S3 client takes a wrong secret for a wrong clock, and would retry for minutes."""
+        """Fail fast on a wrong secret. The S3 client blames the clock, and retries for minutes."""
         settings = self._jvm.org.apache.hadoop.conf.Configuration(self._settings)
         settings.set("fs.s3a.attempts.maximum", "3")
         settings.set("fs.s3a.retry.limit", "1")
@@ -78,7 +78,7 @@ class HadoopFileSystem(FileSystem):
 
     @_as_os_error()
     def write(self, path: str, data: bytes) -> None:
-        # Not closed after an error: on an object store, that would publish half of the file.
+        # The stream stays open after an error, since closing it would publish half of an object.
         stream = self._system.create(self._path(path), True)
         for start in range(0, len(data), _BYTES_PER_CALL):
             stream.write(data[start : start + _BYTES_PER_CALL])
@@ -98,7 +98,7 @@ class HadoopFileSystem(FileSystem):
                 raise FileNotFoundError(source) from None
             if self.kind(destination) != "file":
                 raise
-            self.delete(source)  # a move that was stopped between its copy and its delete
+            self.delete(source)  # finishes a move that was stopped between its copy and delete
 
     def replace(self, source: str, destination: str) -> None:
         if self._is_hdfs:
@@ -111,7 +111,7 @@ class HadoopFileSystem(FileSystem):
 
     @_as_os_error()
     def _rename_strictly(self, source: str, destination: str, option: str) -> None:
-        """HDFS's plain rename never overwrites, and would nest a folder in one that exists."""
+        """Avoids HDFS's plain rename, which never overwrites, and nests a folder in another."""
         choice = getattr(self._hadoop, "Options$Rename").valueOf(option)
         options = self._jvm.java.lang.reflect.Array.newInstance(choice.getDeclaringClass(), 1)
         options[0] = choice
@@ -134,7 +134,7 @@ class HadoopFileSystem(FileSystem):
 
     @_as_os_error()
     def identity(self, path: str) -> str:
-        if self._is_hdfs:  # the name node's address, whichever of its names the path has
+        if self._is_hdfs:  # a name node can have several names, but has one canonical address
             return f"hdfs://{self._system.getCanonicalServiceName()}/{path.split('/', 3)[3]}"
         if not path.startswith("viewfs:"):
             return super().identity(path)

@@ -1,4 +1,4 @@
-"""Java spells a local file's name in its locale's encoding, and skips one that it cannot spell."""
+"""Guards against Java silently skipping a local file whose name its locale cannot encode."""
 
 from __future__ import annotations
 
@@ -20,9 +20,9 @@ _PROPERTY = "sun.jnu.encoding"
 @lru_cache(maxsize=1)
 def narrow_encoding(session: Any) -> str | None:
     """The encoding in which Spark's Java reads names, if that is known and is not UTF-8."""
-    if "DATABRICKS_RUNTIME_VERSION" in os.environ:  # its locale is not the user's to set
+    if "DATABRICKS_RUNTIME_VERSION" in os.environ:  # users cannot set the locale there
         return None
-    with suppress(Exception):  # a managed Spark may allow neither way of asking
+    with suppress(Exception):  # a managed Spark may forbid both ways of asking
         if is_connect(session):
             asked = f"SELECT java_method('java.lang.System', 'getProperty', '{_PROPERTY}')"
             encoding = session.sql(asked).collect()[0][0]

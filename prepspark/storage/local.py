@@ -15,7 +15,7 @@ from prepspark.storage.place import FileSystem, Kind
 
 @contextmanager
 def _where_supported() -> Iterator[None]:
-    """A mount of a bucket or a network share may lack an operation that a disk has."""
+    """Ignore "not supported": a mounted bucket or network share may lack a disk's operations."""
     try:
         yield
     except OSError as error:
@@ -73,7 +73,7 @@ class LocalFileSystem(FileSystem):
 
     def access(self, path: str) -> object:
         status, attributes = os.stat(path), {}
-        if hasattr(os, "listxattr"):  # Linux keeps access control lists among these
+        if hasattr(os, "listxattr"):  # Linux keeps access control lists in extended attributes
             with _where_supported():
                 attributes = {name: os.getxattr(path, name) for name in os.listxattr(path)}
         return status.st_mode, status.st_uid, status.st_gid, attributes
@@ -89,7 +89,8 @@ class LocalFileSystem(FileSystem):
         if not os.path.isdir(path):
             os.remove(path)
             return
-        # Another job may be deleting the same files. What is left is tried again, for its error.
+        # Another job may be deleting the same files, so the first attempt ignores errors. The
+        # second reports why anything is left.
         shutil.rmtree(path, ignore_errors=True)
         shutil.rmtree(path)
 

@@ -24,7 +24,7 @@ _GLOB = re.compile(r"(?<!\\)[*?\[{]")
 
 def locate(path: str, session: Any) -> Place:
     """The place that Spark means by a path, on a file system that this process can write to."""
-    # Java cannot open a Databricks volume. Python can, and Spark takes its bare path.
+    # Java cannot open a Databricks volume, but Python can. Spark takes its path with no scheme.
     if volume := re.fullmatch(r"(?:dbfs:)?(/Volumes/[^/]+/[^/]+/[^/]+.*?)/*", path, re.DOTALL):
         is_databricks = "DATABRICKS_RUNTIME_VERSION" in os.environ
         return Place(LocalFileSystem("" if is_databricks else "file:"), volume[1])
@@ -36,7 +36,8 @@ def locate(path: str, session: Any) -> Place:
             path = hadoop.resolved
         uri = _URI.fullmatch(path)
         if uri is None or path.startswith("file:"):
-            # To a Connect server, a path with no scheme may mean another file system.
+            # A path with no scheme gets none, as a Connect server may use another file system for
+            # it.
             system = LocalFileSystem("" if uri is None and session is not None else "file:")
             return Place(system, os.path.realpath(re.sub(r"^file:(//(?=/))?", "", path)))
         from prepspark.storage.arrow import ArrowFileSystem  # slow to import
@@ -49,7 +50,7 @@ def locate(path: str, session: Any) -> Place:
 
 
 def locate_to_read(path: str, session: Any) -> Place:
-    """As `locate`, but a Connect server reads what is not on this machine."""
+    """As `locate`, but under Spark Connect the server reads a path that is not on this machine."""
     fixed = _GLOB.split(path.removeprefix("file:"))[0]
     if is_connect(session) and not os.path.exists(
         os.path.dirname(fixed) if is_glob(path) else fixed
@@ -59,7 +60,7 @@ def locate_to_read(path: str, session: Any) -> Place:
 
 
 def locate_to_compare(path: str, session: Any) -> Place:
-    """A table's folder, for its `identity` alone. Its catalog may be all that can reach it."""
+    """A place whose `identity` works even if it is unreachable, as a table's folder may be."""
     try:
         return locate_to_read(path, session)
     except StorageError:
@@ -67,7 +68,7 @@ def locate_to_compare(path: str, session: Any) -> Place:
 
 
 def locate_to_write(path: str, session: Any) -> Place:
-    """As `locate`. Under Spark Connect, a path that this process cannot reach is explained."""
+    """As `locate`, but under Spark Connect the error explains why the client needs access."""
     try:
         return locate(path, session)
     except StorageError as error:
@@ -106,7 +107,7 @@ def is_glob(path: str) -> bool:
 
 
 def matching(pattern: Place) -> list[Place]:
-    """The places that a glob stands for. Its last part is left as it is."""
+    """Expand the wildcards in a glob's folders. Any in its last part are left as they are."""
     if not is_glob(pattern.parent.path) or isinstance(pattern.system, ServerFileSystem):
         return [pattern]
     found = []

@@ -1,4 +1,4 @@
-"""A model's folder holds one file: a zip of the model's parts, that ends in a checksum."""
+"""Saves and reads a model's folder. Its one file is a zip of the parts, with a checksum."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ _MOST_READS = 20
 
 
 def zipped(parts: Mapping[str, bytes]) -> bytes:
-    """The zip's comment, which is its last bytes, is the SHA-256 of all that comes before."""
+    """The zip's comment, at the very end of the file, is the SHA-256 of all the bytes before it."""
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         archive.comment = bytes(_CHECKSUM_LENGTH)
@@ -65,7 +65,7 @@ def model_file(folder: Place, parts: Mapping[str, bytes]) -> SingleFile:
 
 
 def _as_python_means(path: str, session: Any) -> str:
-    """A relative path is in Python's working folder, which Java's stops being after a `chdir`."""
+    """Resolve a relative local path in Python's working folder. Java's ignores `os.chdir`."""
     is_relative = not os.path.isabs(path) and not re.match(r"[a-zA-Z][\w+.-]+:/", path)
     if is_relative and session and not is_connect(session):
         is_relative = locate_to_read(path, session).path.startswith("/")
@@ -77,7 +77,7 @@ def save(path: str, parts: Mapping[str, bytes], overwrite: bool) -> None:
     folder = locate_to_write(_as_python_means(path, session), session)
     check_replaceable(folder, overwrite)
     if is_connect(session) and not path.startswith("file:"):
-        check_writable(folder, session)  # else it might be saved where no later job looks
+        check_writable(folder, session)  # the server must see it, or later jobs would not find it
     model_file(folder, parts).put()
 
 
@@ -87,7 +87,7 @@ def load(path: str) -> dict[str, bytes]:
 
 
 def read(folder: Place) -> dict[str, bytes]:
-    """The model's parts. A save during the read can spoil it, so only a repeated fault counts."""
+    """The model's parts. A concurrent save can spoil a read, so an error counts once it repeats."""
     earlier = None
     for _ in range(_MOST_READS):
         data = None

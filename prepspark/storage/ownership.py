@@ -1,4 +1,4 @@
-"""The one check of who owns a place. prepspark replaces only what it wrote for the same purpose."""
+"""Checks who owns a place. prepspark replaces only what it wrote for the same purpose."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from prepspark.errors import PrepError, listed
 def require_own(
     place: object, wanted: str, found: str | None = None, foreign: Sequence[str] = ()
 ) -> None:
-    """Refuse a place that is marked as `found` and not `wanted`, or holds anything `foreign`."""
+    """Refuse a place that holds `foreign` files, or whose contents (`found`) are not `wanted`."""
     if found not in (None, wanted):
         contents = f"{found}, which is not {wanted}"
     elif foreign:

@@ -17,7 +17,7 @@ T = TypeVar("T")
 
 _REQUESTS_AT_ONCE = 8
 
-# What a file system says, and the remedy.
+# Each pattern in a file system's error message, and the remedy to suggest for it.
 _REMEDIES = {
     r"NoSuchBucket|NO_SUCH_BUCKET|UnknownStore|ucket .*does not exist": "Check the bucket's name, "
     "or create it.",
@@ -38,11 +38,12 @@ class StorageError(PrepError):
 
     def __init__(self, message: str, reason: str = "") -> None:
         super().__init__(message)
-        self.reason = reason  # the cause and the remedy, for a message about another path
+        self.reason = reason  # the cause and the remedy without the path, for use in other messages
 
 
 @contextmanager
 def reaching(verb: str, path: str) -> Iterator[None]:
+    """Turn an OSError into a StorageError that names the path and a remedy."""
     try:
         yield
     except OSError as error:
@@ -53,11 +54,11 @@ def reaching(verb: str, path: str) -> Iterator[None]:
 
 
 class FileSystem:
-    """Operations raise OSError. Paths are absolute, and only a local one has no scheme."""
+    """The operations that each kind of storage implements. They raise OSError when they fail."""
 
-    # An object appears whole or not at all, folders are only names, and a move is a slow copy.
+    # On an object store, a write is atomic, folders are only prefixes, and a move is a slow copy.
     is_object_store = False
-    # Whether a folder may move in one step. One that does not is finished file by file.
+    # Whether a commit should try to rename a whole folder before it moves files one by one.
     moves_folders = False
 
     def kind(self, path: str) -> Kind | None:
@@ -81,7 +82,7 @@ class FileSystem:
         raise NotImplementedError
 
     def move(self, source: str, destination: str) -> None:
-        """Move a file into a folder that exists. A file of that name there is an earlier copy."""
+        """Move a file into an existing folder. A file of that name there must be a copy of it."""
         raise NotImplementedError
 
     def replace(self, source: str, destination: str) -> None:
@@ -90,10 +91,11 @@ class FileSystem:
             self.write(destination, self.read(source))
             self.delete(source)
             return
-        # Nothing here overwrites in one step, so the old file steps aside, where readers look too.
+        # A move cannot overwrite here, so the old file is first renamed to `.<name>.previous`.
+        # `Place.read_latest` looks there too.
         aside = _aside(destination)
         if self.kind(destination) and self.kind(aside):
-            self.delete(aside)  # of a replace that was stopped
+            self.delete(aside)  # left by a replace that was stopped
         if not self.kind(source):
             raise FileNotFoundError(source)
         with suppress(FileNotFoundError):
@@ -111,11 +113,11 @@ class FileSystem:
         raise NotImplementedError
 
     def access(self, path: str) -> object:
-        """Equal for two folders only if the same users have the same rights to them."""
+        """A value that two folders share only if they have the same owner and permissions."""
         raise NotImplementedError
 
     def protected(self, path: str, names: Sequence[str]) -> list[str]:
-        """Those files of a folder that this user may not delete, even with the right to write."""
+        """Which `names` this user may not delete, even with the right to write to the folder."""
         return []
 
     def delete(self, path: str) -> None:
@@ -123,19 +125,19 @@ class FileSystem:
         raise NotImplementedError
 
     def delete_if_empty(self, path: str) -> None:
-        """Only where that is one step. Elsewhere an empty folder is left."""
+        """Delete an empty folder. This default leaves it, for stores that cannot do so safely."""
 
     def for_spark(self, path: str) -> str:
         return path
 
     def identity(self, path: str) -> str:
-        """One spelling for all the ways to write a path."""
+        """The canonical form of a path, by which two paths are known to be the same place."""
         return re.sub(r"^file:/+", "/", re.sub(r"^s3[an]:", "s3:", path))
 
 
 @dataclass(frozen=True)
 class Place:
-    """What is absent is no error here, since another job may have moved it a moment ago."""
+    """A path on a file system. Absence is no error, as another job may have just moved a file."""
 
     system: FileSystem = field(compare=False, repr=False)
     path: str
@@ -213,7 +215,7 @@ class Place:
         return staged
 
     def staged(self) -> list[Place]:
-        """What `stage` wrote for this file, and no `replace` has taken."""
+        """The files that `stage` wrote for this one, and that no `replace` has moved yet."""
         pattern = re.compile(rf"\.{re.escape(self.name)}\.\w+\.staged")
         return [self.parent / name for name in self.parent.children() if pattern.fullmatch(name)]
 
@@ -234,19 +236,19 @@ class Place:
                 self.system.make_folder(self.path)
 
     def move(self, destination: Place) -> bool:
-        """Whether the file was still here to move."""
+        """Move this file, and return whether it was still here."""
         with self._trying("move"):
             self.system.move(self.path, destination.path)
             return True
         return False
 
     def try_to_move_folder(self, destination: Place) -> None:
-        """It may move some of the files or none. The caller moves what is left."""
+        """Rename this folder if that works. The caller must move whatever files are left."""
         with suppress(OSError):
             self.system.move_folder(self.path, destination.path)
 
     def each(self, action: Callable[[T], object], items: Sequence[T]) -> None:
-        """Act on each item here: several at once, where each one waits for a server."""
+        """Call `action` on each item. On an object store, where requests are slow, use threads."""
         if self.system.is_object_store and len(items) > 1:
             with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
                 list(pool.map(action, items))

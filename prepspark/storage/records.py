@@ -1,4 +1,4 @@
-"""The small JSON files in which an output keeps what it knows of itself."""
+"""Reads the small JSON files in `_prepspark/` that describe an output and its commits."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from prepspark.storage.place import Place
 
 
 def read_record(place: Place, keys: Collection[str] = ()) -> dict[str, Any] | None:
-    """None if there is no such file. One that lacks any of the `keys` is damaged."""
+    """The record, or None if there is no file. A record that lacks one of the `keys` is damaged."""
     data = place.read_latest()
     return None if data is None else parse_record(data, place, keys)
 

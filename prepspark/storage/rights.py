@@ -1,4 +1,4 @@
-"""Tries out the rights that a commit will need, while it can still be refused."""
+"""Tests the permissions that a commit needs, before the commit is decided."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ _UNCHANGED = "Nothing was replaced."
 
 
 def require_rights(commits: Commits, plan: Plan, work: Place) -> None:
-    """`work` is the folder that the new files will come from."""
+    """Refuse a plan that cannot be carried out. `work` is the run's staging folder."""
     goes = {commits.place(change.folder): [*change.goes] for change in plan.changes}
     for root in map(commits.place, [*plan.roots, *plan.former_roots]):
         goes.setdefault(root, []).append(SUCCESS)

@@ -1,4 +1,4 @@
-"""One attempt to write an output, up to the moment that its commit is decided."""
+"""Takes one attempt to write an output from its staging to the decision of its commit."""
 
 from __future__ import annotations
 
@@ -22,14 +22,14 @@ from prepspark.storage.rights import require_rights
 T = TypeVar("T")
 
 _CLAIM = ".claim"
-# In a run's folder: those of its partitions that other jobs have replaced since it staged them.
+# This file in a run's folder lists the partitions that other jobs replaced after it staged them.
 _REWRITTEN = "_rewritten"
 _RUN = re.compile(rf"(_?[0-9a-f]+-[0-9a-f]+)(\{BEGUN})?")
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.05, 10.0
 
 
 class Run:
-    """A run and its retries share their `key`."""
+    """One attempt, with a staging folder of its own. A run and its retries share their `key`."""
 
     def __init__(self, commits: Commits, key: str) -> None:
         self._commits, self._key = commits, key
@@ -48,7 +48,7 @@ class Run:
         return self
 
     def __exit__(self, kind: type | None, *details: object) -> None:
-        """After a failure, leave no trace; unless the commit is decided, and needs the files."""
+        """After a failure, delete what the run staged, unless a decided commit needs it."""
         if kind is None:
             return
         with suppress(StorageError):
@@ -60,7 +60,7 @@ class Run:
                     folder.delete_if_empty()
 
     def swap(self, plan: Plan, place: Place, data: bytes, outdated: Iterable[Place] = ()) -> None:
-        """Add a single file to the plan, such as the model. It is never absent in between."""
+        """Have the commit replace one file, such as the model. Readers find the old or the new."""
         address = self._commits.address
         plan.leftovers += map(address, [*place.staged(), *outdated])
         self._staged_files.append(place.stage(data))
@@ -74,10 +74,11 @@ class Run:
         plan.swaps.append((self._commits.address(staged), self._commits.address(place)))
 
     def overtake(self, plan: Plan, is_whole: bool, replaced: Collection[str]) -> None:
-        """Have the commit delete the work of the runs that it makes needless.
+        """Have the commit cancel the runs that it supersedes, and delete their staged files.
 
-        Those are this run's earlier attempts, and the runs whose rows it replaces: all of them, or
-        those in the partitions that are `replaced`. One that still lives will fail.
+        Those are this run's earlier attempts, runs that are cancelled already, and runs whose rows
+        it replaces. With `is_whole` it replaces every run's rows, and otherwise those in the
+        `replaced` partitions. A cancelled run that is still alive will fail.
         """
         for work in self._others():
             is_attempt = work.name.removeprefix("_").startswith(self._key)
@@ -86,13 +87,16 @@ class Run:
                 plan.overtaken.append(self._commits.address(work))
 
     def _rewrites_the_rest(self, work: Place, replaced: Collection[str]) -> bool:
-        """Whether all that another run staged is outdated now. If only some is, it notes which."""
+        """Whether every partition that another run staged is replaced, by this or earlier jobs.
+
+        If only some are, this records them in that run's folder, for the next job to add to.
+        """
         files = self._others_at_start.get(work, [])
         staged = set(map(_partition_of, files))
-        # A run that has staged more since this one began is alive, and may have more to come.
+        # A run that has staged more files since this one began is alive, and may stage others.
         if staged.isdisjoint(replaced) or files != _partition_files(work):
             return False
-        with suppress(StorageError):  # it may be another user's
+        with suppress(StorageError):  # the folder may be another user's
             rewritten = {*(read_record(work / _REWRITTEN) or ()), *staged.intersection(replaced)}
             if staged <= rewritten:
                 return True
@@ -106,6 +110,7 @@ class Run:
         return [records / name for name in sorted(names - {self.folder.name})]
 
     def require_wanted(self) -> None:
+        """Fail if another job's commit has cancelled this run."""
         if not self._begun.kind():
             raise PrepError(
                 f"Another job wrote the same data to {self._commits.home} while this one ran, and "
@@ -113,16 +118,16 @@ class Run:
             )
 
     def commit(self, make_plan: Callable[[], tuple[Plan, T]]) -> T:
-        """`make_plan` sees the output as the commit will find it, or is called again.
+        """Plan the commit and carry it out. If another run commits in between, plan again.
 
-        It gives a plan and that plan's result, which is returned once the plan is carried out.
+        `make_plan` returns a plan, and the value that this method returns once the plan is done.
         """
         pause = _FIRST_PAUSE_SECONDS
         while True:
             try:
                 decided = self._decide(make_plan)
             except StorageError:
-                self.require_wanted()  # the likelier cause, if its files have gone
+                self.require_wanted()  # being cancelled is the likelier cause of missing files
                 raise
             if decided:
                 plan, result = decided
@@ -132,13 +137,15 @@ class Run:
             time.sleep(random.uniform(0, pause))
 
     def _decide(self, make_plan: Callable[[], tuple[Plan, T]]) -> tuple[Plan, T] | None:
-        """None if another run came between.
+        """Make a plan and decide its commit. Returns None if another run came in between.
 
-        A run puts its claim, and then deletes all others. So of two that plan at the same time,
-        one finds its claim gone. There is no lock that a killed run could leave behind.
+        A run writes a claim file, deletes all other claims, plans, and then renames its claim to
+        `<run>.commit`. So if two runs plan at once, at least one finds its claim gone. Unlike a
+        lock, the claim of a killed run blocks nobody.
         """
         records = self._commits.records
-        # Moved in once written: on HDFS, a write fails if another run deletes the file meanwhile.
+        # The claim is written elsewhere first: on HDFS, a write fails if another run deletes the
+        # file.
         draft = self.folder / _CLAIM
         draft.write(b"\n")  # a Connect server would not list an empty file
         draft.move(self._claim)

@@ -11,10 +11,10 @@ from prepspark.storage.place import Place
 class SingleFile(NamedTuple):
     place: Place
     data: bytes
-    outdated: Sequence[Place] = ()  # what it makes needless
+    outdated: Sequence[Place] = ()  # files to delete once this one is in place
 
     def put(self) -> None:
-        """Publish it alone. It also outranks what an unfinished commit has staged for its place."""
+        """Publish the file without a commit, and drop any version that a stopped one staged."""
         leftovers = [*self.place.staged(), *self.outdated]
         self.place.put(self.data)
         for place in leftovers:

@@ -16,16 +16,16 @@ from prepspark.storage.sessions import hadoop_settings, session_setting  # noqa:
 
 
 class NeedsSpark(Exception):
-    """The direct path cannot be sure of Spark's result, so Spark does the work. It says why."""
+    """The direct path might not give Spark's result, so Spark does the work. The message is why."""
 
 
 class FasterInSpark(NeedsSpark):
-    """Spark is the quicker way for this pass, though it may not be for the next."""
+    """Spark's reader is faster for this pass. A later pass may still take the direct path."""
 
 
 @dataclass(frozen=True)
 class Store:
-    """With no `s3` settings, this machine's disk and what is mounted on it."""
+    """A pyarrow file system that can be sent to tasks. It is the local disk if `s3` is empty."""
 
     s3: Mapping[str, Any] = field(default_factory=dict, repr=False)
 
@@ -38,11 +38,12 @@ class Store:
 
 
 def inner_path(uri: str) -> str:
-    """The path as pyarrow takes it. As in Hadoop's own spelling, nothing in `uri` is escaped."""
+    """The URI without its scheme, as pyarrow takes it. Hadoop's URIs have no escapes to undo."""
     return re.sub(r"^(file:(//(?=/))?|s3a://)", "", uri)
 
 
 def store_of(session: Any, uri: str) -> Store:
+    """The store that holds `uri`. Raises NeedsSpark unless tasks can reach it as Spark does."""
     if re.match(r"file:(///|/(?!/))", uri):
         return Store()
     # Spark Connect shows only some of Hadoop's settings, so tasks could miss one for encryption.

@@ -1,4 +1,4 @@
-"""CSV that loses no digit, and that a spreadsheet will not run."""
+"""Options for CSV that keep values exact, and a guard against spreadsheet formula injection."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ OPTIONS = {
     "timestampFormat": "yyyy-MM-dd'T'HH:mm:ss.SSSSSSXXX",
     "timestampNTZFormat": "yyyy-MM-dd'T'HH:mm:ss.SSSSSS",
 }
-# A sign before a plain number is no formula, and nor is a sign with nothing to work on.
+# A formula starts with =, +, - or @. A signed number is not one, and nor are these signs alone.
 _FORMULA = r"(?s)^\s*(?![+-][\d.,]+([eE][+-]?\d+)?%?\s*$)[=+\-@](?![=+\-@\s]*$)"
 _REMEDY = (
     "which a spreadsheet would run as a formula. Set output.formulas to escape, which puts ' "

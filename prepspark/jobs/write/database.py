@@ -49,7 +49,7 @@ class AppendOnly(Destination):
 
 
 class Database(AppendOnly):
-    """All the rows go through one connection, and so in one transaction."""
+    """A JDBC table. Unless `numPartitions` is set, one connection writes in one transaction."""
 
     def _option(self, key: str) -> str:
         return self.settings.lower_case_options().get(key, "")
@@ -76,7 +76,7 @@ class Database(AppendOnly):
     def check_names(self, names: Sequence[str]) -> None:
         if not self._option("url").startswith("jdbc:postgresql:"):
             return
-        # It cuts a long name silently, and Spark then cannot find that column to append to it.
+        # PostgreSQL truncates a long name silently, and the next append cannot find that column.
         if long := [name for name in names if len(name.encode()) > _POSTGRES_NAME_BYTES]:
             raise PrepError(
                 f"PostgreSQL keeps only {_POSTGRES_NAME_BYTES} bytes of a name, so it would cut "
@@ -95,7 +95,7 @@ class Database(AppendOnly):
                 self.refuse_existing(name)
             receipt = Receipt.of(batch, count, batch.rehearse()[""])
             self._ledger.add(self.key, receipt)
-            # The shuffle has every row prepared, in parallel, before the first one is sent.
+            # The shuffle makes Spark prepare every row, in parallel, before it sends the first.
             self._table.append(batch.first.repartition(int(self._option("numpartitions") or 1)))
         for file in files:
             file.put()
@@ -105,7 +105,7 @@ class Database(AppendOnly):
 
     def _has_batch(self, batch: Batch, held: DataFrame, count: int, last: Receipt | None) -> bool:
         if last and self._ledger.is_newest(last) and last.is_all_there(batch, count):
-            return True  # which spares reading the table
+            return True  # the row count settles it, so the table need not be read
         # A database may round a time, so that it no longer equals the one that was sent.
         times = [name for name, dtype in batch.columns.items() if dtype.startswith("timestamp")]
         return is_appended(self._table.name, batch, batch.first.drop(*times), held, count, last)

@@ -1,4 +1,4 @@
-"""Writes a folder of files, on any file system, through one commit."""
+"""Stages a batch's files, and commits them to an output folder on any file system."""
 
 from __future__ import annotations
 
@@ -25,10 +25,10 @@ from prepspark.storage.single_files import SingleFile
 
 
 class _Outcome(NamedTuple):
-    """What a plan comes to, once it is carried out."""
+    """The result of a commit, for use once its plan has been carried out."""
 
     written: dict[str, Written]
-    finish: Callable[[], None] = lambda: None  # notes that the job has ended
+    finish: Callable[[], None] = lambda: None  # marks the append's receipt as finished
 
 
 class Folder(CheckedFolder):
@@ -38,7 +38,7 @@ class Folder(CheckedFolder):
 
     def publish(self, batch: Batch, files: Sequence[SingleFile]) -> dict[str, Written]:
         batch = self._as_written(batch)
-        # Appends that have different names are different work, and may run at once.
+        # Appends with different batch ids are not retries of each other, and may run at once.
         key = self.key if batch.batch_id is None else short_hash([self.key, batch.batch_id])
         with Run(self.commits, key) as run:
             written = self.commit(run, batch, cache(partial(self._stage, run, batch)), files)
@@ -47,14 +47,14 @@ class Folder(CheckedFolder):
         if batch.batch_id is None:
             self.passes = 0
             return written
-        # Only the name is known to be the same, and the summary counts this run's own rows.
+        # The earlier batch with this id may have had other rows, so the summary counts this run's.
         return {part: Written(rows.count(), is_repeat=True) for part, rows in batch.frames.items()}
 
     def _as_written(self, batch: Batch) -> Batch:
         if self.kind != "csv":
             return batch
         frames = csv_output.guarded(batch, self.settings).frames
-        # CSV is read by position, so new files take the order of the earlier ones.
+        # CSV is read by position, so new files take the column order of the earlier ones.
         order = list(self.state().get("columns", ()))
         if not self._is_whole and set(order) == set(frames[self.parts[0]].columns):
             frames = {part: frame.select(*map(column, order)) for part, frame in frames.items()}
@@ -67,14 +67,14 @@ class Folder(CheckedFolder):
         try:
             return stage(batch, run.folder, self._format(), replaces, notes)
         except Exception:
-            run.require_wanted()  # the likelier cause, if its files have gone
+            run.require_wanted()  # being cancelled is the likelier cause of missing files
             raise
 
     def commit(
         self, run: Run, batch: Batch, staged: Callable[[], Staged], files: Sequence[SingleFile]
     ) -> dict[str, Written]:
-        """`staged` writes the rows when it is first called, which a repeated append never does."""
-        # Staging comes first, since a run that plans slowly is overtaken and must plan again.
+        """Commit rows and `files`. `staged` writes the rows once, and only if they are new."""
+        # Stage before planning. A run that plans slowly loses its claim, and must plan again.
         if self.settings.mode == "overwrite" or not self._repeated(batch, self._state_of_rows()):
             staged()
         outcome = run.commit(lambda: self._plan(run, batch, staged, files))
@@ -134,10 +134,10 @@ class Folder(CheckedFolder):
         return outdated + (self._receipts_of_0_2() if self.settings.mode == "append" else [])
 
     def _partition_files(self, staged: Staged) -> dict[Place, list[str]]:
-        """A partition is replaced in every part, so it leaves test when it moves to train."""
+        """The files to replace, in every part, since a partition may move from test to train."""
         tops = (root / name for root in self.roots.values() for name in sorted(staged.replacing))
         return {x: names for top in tops for x, names in own_files(top, self.job).items()}
 
     def fixed_folders(self) -> list[Place]:
-        """Those that a commit must not move."""
+        """The folders that a commit must not rename."""
         return [self.home]

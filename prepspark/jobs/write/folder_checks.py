@@ -50,6 +50,7 @@ class CheckedFolder(Destination):
 
     @property
     def _is_whole(self) -> bool:
+        """Whether the job replaces all of the output, and not only some partitions."""
         return self.settings.mode != "append" and not self.settings.partition_by
 
     def places(self) -> list[Place]:
@@ -60,13 +61,13 @@ class CheckedFolder(Destination):
         return [*self.roots.values(), *(locate_to_compare(path, self.session) for path in paths)]
 
     def announce(self) -> None:
-        """Tell whoever must know that a commit has put its files in place."""
+        """Called once a commit's files are in place. A table updates its catalog entry here."""
 
     def state(self) -> dict[str, Any]:
         return read_state(self.commits.records)
 
     def _state_of_rows(self) -> State:
-        """Empty if the folder holds no rows, whatever it once held."""
+        """The recorded state, or an empty one if the folder's rows have been deleted."""
         state = self.state()
         return state if self.check_contents(state) else {}
 
@@ -80,14 +81,14 @@ class CheckedFolder(Destination):
         require_readable(self.session, [self.home.path])
         self.commits.finish()
         if (state := self._state_of_rows()) and self._is_whole:
-            self.all_files(state)
+            self.all_files(state)  # refuses someone else's files before any work is done
         check_writable(self.home, self.session)
         earlier_outputs.check_interrupted_runs(self.home, self._is_whole)
 
     def check_contents(self, state: State) -> bool:
-        """Whether there is an earlier output, having refused one that this job may not touch."""
+        """Refuse a folder that this job may not write to. Returns whether it holds any rows."""
         names = [x for x in self.home.children() if not is_no_data(x)]
-        # Empty folders are nobody's.
+        # A folder with no data files in it does not count as someone else's.
         filled = (name for name in names if holds_data(self.home / name))
         names = names if state else list(islice(filled, 3))
         if not names:
@@ -118,12 +119,12 @@ class CheckedFolder(Destination):
         return earlier_outputs.receipts_of(self.commits.records, self.job, self.config.input)
 
     def all_files(self, state: State) -> dict[Place, list[str]]:
-        """What a whole overwrite deletes, by folder."""
+        """The files that a whole overwrite deletes, by folder. Refuses any that no job wrote."""
         was_split = state and state["layout"]["split"]
         return own_files(self.home, self.job, ("train", "test") if was_split else ("",))
 
     def _repeated(self, batch: Batch, state: State) -> Receipt | None:
-        """The receipt for this batch, if the output has it already."""
+        """The receipt of a run that committed this batch, or None. Refuses an unsafe append."""
         if self.settings.mode == "overwrite":
             return None
         known = self._receipts(state)
@@ -132,20 +133,20 @@ class CheckedFolder(Destination):
             if last and (known.is_finished(last) or last.batch != batch.name):
                 self.refuse_existing(self.home)
             return last
-        self.next_state(state, batch, Staged({}, {}))  # it refuses another model's rows
+        self.next_state(state, batch, Staged({}, {}))  # refuses another model's rows
         for receipt in self._receipts_of_0_2() if batch.batch_id is None else ():
             earlier_outputs.refuse_retry(receipt, self.roots)
         earlier = LastAppend(last.batch, known.is_finished(last)) if last else None
         return last if is_repeat(self.home, batch, earlier) else None
 
     def staying(self, staged: Staged) -> set[str]:
-        """The partitions that keep rows. This lists the whole output, so it is seldom asked."""
+        """The partitions whose rows stay. This is slow, since it lists the whole output."""
         roots = [] if self._is_whole else self.roots.values()
         files = [file for root in roots for file in root.files() if not is_no_data(file)]
         return set(by_folder(files)) - set(staged.replacing)
 
     def next_state(self, state: State, batch: Batch, staged: Staged) -> dict[str, Any]:
-        """Refuses rows that do not belong with those that stay."""
+        """The state to record with this commit. Refuses rows that do not match those that stay."""
         staying, columns = cache(partial(self.staying, staged)), batch.columns
         written = {folder for part in staged.parts.values() for folder in part.folders}
         differing = sorted(
@@ -161,7 +162,7 @@ class CheckedFolder(Destination):
         if differing and self.settings.mode == "append":
             self.refuse_columns(self.home, differing)
         elif differing and staying():
-            if self.kind == "csv":  # read by position, so no reader could tell
+            if self.kind == "csv":  # CSV is read by position, so no reader would notice
                 self.refuse_columns(self.home, differing)
             log.warning("These partitions differ from the earlier ones in %s.", listed(differing))
         lasting = () if self._is_whole else ("receipts", NOTES_ARROW_TYPES)

@@ -1,4 +1,4 @@
-"""Which of an output's files are a job's to delete, and how the new ones take their place."""
+"""Finds which of an output's files a job may delete, and plans how new ones replace them."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from prepspark.storage.ownership import output_of, require_own
 from prepspark.storage.place import Place
 from prepspark.storage.rights import PROBE_FILE
 
-# Not rows: what a writer, a failed writer or a file browser leaves among them.
+# Files with no rows, which a writer, a failed writer or a file browser leaves among the data.
 _LITTER = re.compile(
     r"(.*/)?(\.?(_SUCCESS|_metadata|_common_metadata)(\.crc)?|_(committed|started)_\w+|\.DS_Store"
     rf"|(_temporary|\.spark-staging-[\w-]+)(/.*)?|{re.escape(PROBE_FILE)})"
@@ -24,12 +24,12 @@ _OUR_WORK = re.compile(rf"({RECORDS}|\.{PROBE}\w+)(/.*)?")
 
 
 class StagedFiles(NamedTuple):
-    """The staged files of "train", "test" or "", by partition. With none, the partition is ""."""
+    """The staged files of one part, by partition folder. With no partitions, the one key is ""."""
 
     root: Place
     folders: dict[str, list[str]]
     rows: Mapping[str, int]
-    suffix: str = ""  # which each file's name has until it is committed
+    suffix: str = ""  # ends each file's name until it is committed
 
 
 def by_folder(files: Iterable[str]) -> dict[str, list[str]]:
@@ -49,7 +49,7 @@ def holds_data(place: Place) -> bool:
 
 
 def own_files(top: Place, job: str, folders: Collection[str] = ("",)) -> dict[Place, list[str]]:
-    """The files in each folder under `top`. Refuses rows outside the `folders` that a job wrote."""
+    """The files under `top`, by folder. Refuses data other than Spark's files in the `folders`."""
 
     def is_own(file: str) -> bool:
         folder, _, name = file.rpartition("/")
@@ -66,7 +66,7 @@ def changes(
     new: Mapping[Place, StagedFiles],
     fixed: Collection[Place],
 ) -> list[Change]:
-    """`new` has each part by its root. The `fixed` folders are never moved."""
+    """Plan each folder's change. `new` is keyed by each part's root. `fixed` folders never move."""
     staged = {
         root / folder: (part.root / folder, names, part.suffix)
         for root, part in new.items()
@@ -81,10 +81,11 @@ def changes(
                 f"This format gives each write's files the same names, such as "
                 f"{listed(reused, 1)}, so it cannot change {folder}. Write somewhere else."
             )
-        # A folder with rights of its own stays, to keep them. A staged root holds markers.
+        # A folder with its own permissions is not replaced whole, as it would lose them.
         moves_whole = folder.system.moves_folders and folder not in fixed
         moves_whole = moves_whole and folder.has_access_of(source)
         if moves_whole and comes:
+            # The rename would also bring the staged folder's other files, such as _SUCCESS.
             for name in set(source.children()) - {name + suffix for name in comes}:
                 (source / name).delete()
         addresses = commits.address(folder), commits.address(source)

@@ -1,4 +1,4 @@
-"""A partition is known by its folder's name, so one value must always be spelled one way."""
+"""Refuses changes that would give a partition's value a second folder name."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from prepspark.jobs.write.folder_state import State
 from prepspark.storage.sessions import session_setting
 
 _TIME_ZONE = "spark.sql.session.timeZone"
-# The types for which a value has one spelling.
+# The partition types whose values have only one spelling, and the pattern of that spelling.
 _SPELLINGS = {
     **dict.fromkeys(("tinyint", "smallint", "int", "bigint"), r"0|-?[1-9]\d*"),
     "date": r"\d{4}-\d\d-\d\d",
@@ -20,7 +20,7 @@ _SPELLINGS = {
 
 
 def zone_of(session: Any, keys: Sequence[str], columns: Mapping[str, str]) -> str | None:
-    """The time zone in which Spark names the folders, if it matters."""
+    """The time zone in which Spark names the folders, if a partition column is a timestamp."""
     if not any(columns.get(key) == "timestamp" for key in keys):
         return None
     return (session_setting(session, _TIME_ZONE) or "").removeprefix("Etc/") or None
@@ -34,7 +34,7 @@ def refuse_other_spelling(
     staying: Callable[[], Iterable[str]],
     written: Iterable[str],
 ) -> None:
-    """Refuse partitions that could lie beside their older selves, as day=1.0 beside day=1."""
+    """Refuse a change that would put a partition beside its old folder, as day=1.0 beside day=1."""
     for at, key in enumerate(keys):
         old, new = earlier.get("columns", later["columns"]).get(key), later["columns"].get(key)
         if old == new or not staying():
@@ -60,7 +60,7 @@ def refuse_other_spelling(
 
 
 def _are_spelled_alike(types: set[str], values: Iterable[str]) -> bool:
-    """Text passes for another type as long as each value is spelled as that type spells it."""
+    """Whether both types give the same names. Text does if each value has the other's spelling."""
     spelling, *others = {_SPELLINGS.get(dtype) for dtype in types - {"string"}}
     if spelling is None or others:
         return False

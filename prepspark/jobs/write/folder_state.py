@@ -1,4 +1,4 @@
-"""A folder's record of which job and which models wrote it, and how."""
+"""Reads an output folder's state: which job and models wrote it, and its layout and columns."""
 
 from __future__ import annotations
 
@@ -16,8 +16,8 @@ _KEYS = ("job", "layout")
 
 
 def read_state(records: Place) -> dict[str, Any]:
-    """Empty if no job has written the folder."""
+    """The recorded state, which is empty if no job has written the folder."""
     if state := read_record(records / STATE, _KEYS) or earlier_outputs.state(records, _KEYS):
         return state
-    # A commit may have replaced the older record since the first look.
+    # A commit may have replaced an earlier version's record between the two reads above.
     return read_record(records / STATE, _KEYS) or {}

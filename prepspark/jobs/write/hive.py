@@ -1,4 +1,4 @@
-"""Tables in Spark's own catalog, which have no transactions: an entry that points at a folder."""
+"""Writes tables in Spark's session catalog. They have no transactions, only a folder of files."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ from prepspark.storage.single_files import SingleFile
 
 
 class FolderTables(Tables):
-    """Parquet and ORC tables. Their folders take a commit, and then the catalog is told."""
+    """Parquet and ORC tables. The job commits to their folders, and then updates the catalog."""
 
     def _folder(self) -> _TableFolder | None:
         entries = {part: table.entry() for part, table in self.tables.items()}
@@ -61,7 +61,9 @@ class FolderTables(Tables):
                 batch = replace(batch, partition_by=entry.partitioning)
                 frames[part] = self._fitted(frames[part], table, entry)
         if not all(entries.values()):
-            batch.rehearse()  # the files are staged inside the table, and a failure must leave none
+            # Staging needs the table to exist, so first make sure that the rows can be computed.
+            # Otherwise a failed job would leave an empty table behind.
+            batch.rehearse()
             self.passes += 1
         for part, table in self.tables.items():
             if not entries[part]:
@@ -76,13 +78,13 @@ class FolderTables(Tables):
         return written
 
     def _fitted(self, frame: DataFrame, table: CatalogTable, entry: Entry) -> DataFrame:
-        """The frame with the table's types and comments. Refuses what the table cannot become."""
+        """The frame with the table's types and comments. Refuses changes the table cannot take."""
         rows = table.rows()
         changes = changes_to(rows, frame)
         if self.owner_of(entry) != self.job:
             self.refuse_columns(f"the table {table.name}", changes.differing)
         for key in set(entry.partitioning) & set(changes.retyped):
-            # The catalog cannot change a partition column's type, and only text holds any name.
+            # The catalog cannot change a partition column's type, and only a string fits any value.
             if (dtype := fields_of(rows)[key.lower()].dataType.simpleString()) != "string":
                 raise PrepError(
                     f"{table} is partitioned by {key!r} as {dtype}, which cannot hold this run's "
@@ -92,7 +94,7 @@ class FolderTables(Tables):
         return fitted_to(rows, frame)
 
     def _create(self, table: CatalogTable, batch: Batch) -> None:
-        """By a statement that writes no file, so a kill cannot leave a folder in its way."""
+        """Create the table with no files, so a killed job leaves no folder to block a retry."""
         columns = batch.first._jdf.schema().asNullable().toDDL()
         keys = ", ".join(map(backticked, batch.partition_by))
         self.session.sql(
@@ -103,7 +105,7 @@ class FolderTables(Tables):
 
 
 class _TableFolder(Folder):
-    """The folders of the parts' tables. The first one keeps the records."""
+    """The folders of the parts' tables, as one output. The first folder keeps the records."""
 
     def __init__(self, owner: FolderTables, locations: Mapping[str, str]) -> None:
         super().__init__(owner.session, owner.config, owner.job, owner.parts)
@@ -130,7 +132,7 @@ class _TableFolder(Folder):
         return {x: names for root in roots for x, names in own_files(root, self.job).items()}
 
     def check_contents(self, state: State) -> bool:
-        """The catalog has said whose the table is. Its files are checked as they are replaced."""
+        """Ownership was checked in the catalog. Files are checked when they are replaced."""
         return True
 
     def next_state(self, state: State, batch: Batch, staged: Staged) -> dict[str, Any]:
@@ -141,7 +143,7 @@ class _TableFolder(Folder):
         return following | {"schema": batch.first.schema.jsonValue()}
 
     def announce(self) -> None:
-        """Make the entries agree with the folders as they are now, which is harmless to repeat."""
+        """Update each table's schema and partitions to match its folder. This is idempotent."""
         session: Any = self.session
         catalog = session._jsparkSession.sharedState().externalCatalog()
         fields = self.state()["schema"]["fields"]
@@ -154,7 +156,7 @@ class _TableFolder(Folder):
             schema = json.dumps({"type": "struct", "fields": data})
             wanted = session._jvm.org.apache.spark.sql.types.DataType.fromJson(schema)
             if wanted.json() != catalog.getTable(*name).dataSchema().json():
-                # No statement can drop a column here, and dropping the table would delete its rows.
+                # SQL cannot drop a column of such a table, and dropping the table deletes its rows.
                 catalog.alterTableDataSchema(*name, wanted)
             self.session.catalog.refreshTable(table.name)
             if entry.partitioning:
@@ -162,7 +164,7 @@ class _TableFolder(Folder):
 
 
 def _for_table(field: dict[str, Any], columns: Mapping[str, StructField]) -> dict[str, Any]:
-    """A field in JSON, with the comment that this table has for it. Train and test may differ."""
+    """A JSON field with this table's own comment, since train and test may have different ones."""
     metadata, own = dict(field["metadata"]), columns.get(field["name"].lower())
     if own is not None:
         metadata.pop("comment", None)

@@ -1,4 +1,4 @@
-"""Tables of Spark's own catalog whose files only Spark can place."""
+"""Writes to session-catalog tables with `insertInto`, where a folder commit cannot be used."""
 
 from __future__ import annotations
 
@@ -24,15 +24,15 @@ _WRITTEN_PARTITIONS_ONLY = {
     "spark.sql.sources.partitionOverwriteMode": "dynamic",
     "hive.exec.dynamic.partition.mode": "nonstrict",
 }
-_RECEIPT = "prepspark.append."  # and a config's key
+_RECEIPT = "prepspark.append."  # a table property's prefix, which a config's key follows
 _NOT_KEPT = re.compile(r"prepspark\.|transient_")
 _MOST_DIGESTS = 200  # a metastore may keep only 4,000 characters of a property
 
 
 class InsertedTables(Tables):
-    """Any but Parquet and ORC, and all under Spark Connect.
+    """Bucketed tables, formats other than Parquet and ORC, and plain tables under Spark Connect.
 
-    The rows are first written to a table of their own, which stays until they are in place.
+    The rows are first written to a staging table, which is dropped once they are in place.
     """
 
     def is_retry(self, entry: Entry) -> bool:
@@ -89,7 +89,7 @@ class InsertedTables(Tables):
     ) -> None:
         table, keys = write.table, write.keys
         if write.entry is None or write.changes:
-            # Made empty and marked first, since an unmarked table with rows is not ours.
+            # Create the table empty and mark it first, since a retry refuses unmarked rows.
             empty = rows.limit(0).write.options(**options, **_own_location(write.entry))
             empty.saveAsTable(table.name, self.kind, "overwrite", list(keys) or None)
             rows = fitted_to(table.rows(), rows)
@@ -98,7 +98,7 @@ class InsertedTables(Tables):
         table.set_properties(self.marks_during(write) | begun)
         if write.entry and not receipt:
             table.unset_properties(_covered_receipts(write.entry, write))
-            # An insert would leave a partition as it is, if it had no rows for it.
+            # An insert keeps a partition for which it has no rows, so such a partition is dropped.
             for partition in set(write.partitions) - set(sizes_of(rows, keys) if keys else ()):
                 texts = ("NULL" if x is None else literals.string(x) for x in partition)
                 spec = ", ".join(map("{} = {}".format, map(backticked, keys), texts))
@@ -128,7 +128,7 @@ def _covered_receipts(entry: Entry, overwrite: Write) -> list[str]:
 
 
 def _owners_properties(entry: Entry | None) -> dict[str, str]:
-    """What a table that is made anew takes over. Spark hides a value that may be a secret."""
+    """The user's properties, to set on a recreated table. Values that Spark redacts are lost."""
     if entry is None:
         return {}
     given = {**entry.properties, "comment": entry.details.get("Comment", "")}

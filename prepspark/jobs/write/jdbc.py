@@ -1,4 +1,4 @@
-"""A database's table, and the small ledger beside it. Both go through Spark's JDBC source."""
+"""A database table, and the ledger table that records its appends. Both use Spark's JDBC source."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ _ABSENT_TABLE = re.compile(
 )
 _NO_RIGHT = re.compile(r"denied|privilege|permission", re.IGNORECASE)
 _ONLY_FOR_THE_OUTPUT = ("createtablecolumntypes", "createtableoptions", "customschema")
-# No name here is a reserved word. With the suffix, the table's fits PostgreSQL's 63 bytes.
+# No column name is a reserved word, and the ledger's name fits within PostgreSQL's 63 bytes.
 _LEDGER_COLUMNS = ("of_table", "job_config", "batch", "model", "rows_before", "rows_added", "ended")
 _LONGEST_STEM, _SUFFIX = 48, "_prepspark"
 
@@ -39,7 +39,7 @@ class JdbcTable:
     options: Mapping[str, str]
 
     def rows(self) -> DataFrame | None:
-        """None if there is no such table. Any other fault would fail a write too, and is raised."""
+        """The table's rows, or None if there is no such table. Any other error is raised."""
         try:
             rows = self._load(self.name)
             rows.schema  # noqa: B018
@@ -50,7 +50,7 @@ class JdbcTable:
         return rows
 
     def count(self) -> int:
-        """By the database, since Spark would fetch every row to count it."""
+        """Count in the database, since Spark would fetch every row to count it."""
         return int(self._load(f"(SELECT COUNT(*) AS n FROM {self.name}) counted").collect()[0][0])
 
     def append(self, rows: DataFrame) -> None:
@@ -86,7 +86,7 @@ class Ledger:
         except Exception as error:
             if not _NO_RIGHT.search(str(error)):
                 raise
-            found = []  # it is another user's, and `add` will warn of that
+            found = []  # the ledger is another user's, and `add` will warn of that
         return [
             (config, Receipt(batch, model, int(before), int(added), bool(ended)))
             for _, output, config, batch, model, before, added, ended in found

@@ -26,7 +26,7 @@ def refuse_overlap(
     written: Sequence[tuple[str, Place]],
     also_read: Mapping[str, Place],
 ) -> None:
-    """`written` and `also_read` name each place by its setting."""
+    """`written` and `also_read` give each place with the name of its setting, for messages."""
     targets = [(setting, place.identity()) for setting, place in written]
     others = [(setting, place.identity()) for setting, place in also_read.items()]
     for (setting, path), (other_setting, other) in combinations([*targets, *others], 2):
@@ -44,26 +44,26 @@ def refuse_overlap(
 def _places_of(session: Any, source: Input) -> list[Place]:
     if source.path:
         found = matching(locate_to_read(source.path, session))
-        # The last part of a glob may match a link, too.
+        # The last part of a local glob is expanded too, since it may match a symbolic link.
         local = (x for x in found if x.path.startswith("/") and is_glob(x.name))
         return found + [x.parent / n for x in local for n in x.parent.children() if fits(n, x.name)]
     if not source.table:
         return []
     with about("input"):
-        files = session.table(source.table).inputFiles()  # also of the tables under a view
-    # Without the partitions' folders, of which there can be very many.
+        files = session.table(source.table).inputFiles()  # for a view, the files of its tables
+    # Strip the partition folders from each path, since there can be very many.
     folders = {re.sub(r"(/[^/]*=[^/]*)*/[^/]*$", "", unquote(uri)) for uri in files}
     return [locate_to_compare(folder, session) for folder in folders]
 
 
 def _nested(path: str, glob: str) -> bool:
-    """Whether either is, or lies in, the other."""
+    """Whether the two are the same place, or one lies inside the other."""
     pairs = zip(path.rstrip("/").split("/"), glob.rstrip("/").split("/"), strict=False)
     return all(fits(name, pattern) for name, pattern in pairs)
 
 
 def refuse_same_table(session: Any, source: Input, output: Output, tables: Sequence[str]) -> None:
-    """`tables` are the output's in Spark's catalog."""
+    """Refuse an output table that is also the input. `tables` are the output's catalog names."""
     if source.table:
         existing = [name for name in tables if session.catalog.tableExists(name)]
         found = map(session.catalog.getTable, [source.table, *existing]) if existing else []

@@ -26,7 +26,7 @@ def _as_text(key: str, dtype: str) -> Column:
     text = column(key).cast("string")
     if dtype != "timestamp":
         return text
-    # When clocks go back, an hour comes twice. Only its offset tells the second from the first.
+    # When clocks go back, a local hour comes twice. The UTC offset tells the two apart.
     with_offset = functions.concat(text, functions.date_format(column(key), "XXX"))
     return functions.when(text.cast(dtype) == column(key), text).otherwise(with_offset)
 
@@ -40,7 +40,7 @@ def name_of(partition: Partition, keys: Sequence[str]) -> str:
 
 
 def digests_of(partitions: Collection[Partition], keys: Sequence[str]) -> list[str]:
-    """Short names, for records that must not grow with the length of a value."""
+    """A short hash of each partition, for records that must not grow with the length of a value."""
     return sorted(short_hash(name_of(x, [*map(str.lower, keys)]))[:8] for x in partitions)
 
 
@@ -79,7 +79,7 @@ def condition_for(
 
 
 def _any_of(conditions: Sequence[str]) -> str:
-    """Halved each time, so that thousands of conditions never nest too deep for Spark."""
+    """Join with OR as a balanced tree, since Spark cannot nest thousands of conditions."""
     if len(conditions) < 2:
         return conditions[0] if conditions else "false"
     half = len(conditions) // 2

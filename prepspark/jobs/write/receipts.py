@@ -1,7 +1,7 @@
-"""What a folder remembers of each config's last append.
+"""Receipts, which record each config's last append to a folder, so that a retry is idempotent.
 
-Each config has a file of its own, which is found by its name. So a job lists no others, however
-many there are. A whole overwrite deletes them all, and later ones go into a folder of another name.
+A receipt's file is named by its config's key, so a job finds it without listing the others. A whole
+overwrite deletes the folder of receipts, and later appends use a folder with a new name.
 """
 
 from __future__ import annotations
@@ -37,7 +37,7 @@ def all_receipts(records: Place) -> list[Place]:
 
 
 class Receipts:
-    """Those of one config. `folder` is None while the output has had no append."""
+    """One config's receipts. `folder` is None while the output has had no append."""
 
     def __init__(
         self, commits: Commits, folder: str | None, key: str, roots: Mapping[str, Place]
@@ -54,9 +54,9 @@ class Receipts:
         return Receipt(*(record[name] for name in Receipt._fields)) if record else None
 
     def last(self) -> Receipt | None:
-        """The last append, while the output holds its rows.
+        """The receipt of the last append, if the output still has all of its files.
 
-        One that did not end counts while any are left, since its retry would add those twice.
+        If that job did not finish, one file is enough, since a retry would add those rows twice.
         """
         if (receipt := self._recorded()) is None:
             return None
@@ -83,7 +83,7 @@ class Receipts:
 
 
 def presence(files: Files, roots: Mapping[str, Place]) -> list[bool]:
-    """Whether each data file is still there. Names are never reused, so its rows are too."""
+    """Whether each data file still exists. Names are never reused, so its rows then do too."""
     found = []
     for part, folders in files.items():
         for folder, names in folders.items():

@@ -1,4 +1,4 @@
-"""All that one job writes: checked before its work begins, and published together at the end."""
+"""Checks all of a job's destinations before its work begins, and publishes to them at the end."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ _REPORT_SIGNATURE = b'<meta name="generator" content="prepspark">'
 
 
 class Results(ExitStack):
-    """A model, rows and a report. The transform job's report is that of its drift check."""
+    """A job's model, rows and report. The transform job's report is that of its drift check."""
 
     def __init__(self, session: SparkSession, config: Config, job: str) -> None:
         super().__init__()
@@ -77,7 +77,7 @@ class Results(ExitStack):
         training: Sequence[str] = (),
         report: str | None = None,
     ) -> dict[str, Written]:
-        """Returns what became of each part's rows."""
+        """Write the results that are given. Returns how many rows each part has."""
         files, rows = [], {}
         if self._report and report:
             files.append(SingleFile(self._report, report.encode()))

@@ -9,7 +9,7 @@ from pyspark.sql.types import StructField
 
 from prepspark.jobs.write.input_rows import column
 
-# Each type here holds every value of the ones before it.
+# In each chain, a type holds every value of the types before it.
 _WIDENINGS = (
     ("tinyint", "smallint", "int", "bigint"),
     ("tinyint", "smallint", "float", "double"),
@@ -23,8 +23,8 @@ class Changes(NamedTuple):
 
     added: list[str]
     dropped: list[str]
-    retyped: list[str]  # the table's type could change a value
-    other_slots: list[str]  # the table describes another model's vector
+    retyped: list[str]  # the table's type cannot hold every value of the frame's
+    other_slots: list[str]  # the table's metadata describes another model's vector
 
     @property
     def replaced(self) -> list[str]:
@@ -47,7 +47,7 @@ def changes_to(table: DataFrame, frame: DataFrame) -> Changes:
 
 
 def fields_of(frame: DataFrame) -> dict[str, StructField]:
-    """By their names in lower case."""
+    """The frame's fields, keyed by their names in lower case."""
     return {field.name.lower(): field for field in frame.schema}
 
 
@@ -57,14 +57,14 @@ def _fits(new: StructField, old: StructField) -> bool:
 
 
 def _has_other_slots(new: StructField, old: StructField) -> bool:
-    # A table that describes no slots misleads nobody.
+    # A table with no slot metadata cannot mislead a reader, so it takes any vector.
     return _SLOTS in old.metadata and old.metadata[_SLOTS] != new.metadata.get(_SLOTS)
 
 
 def fitted_to(table: DataFrame, frame: DataFrame) -> DataFrame:
-    """The frame with the table's spelling, types and comments, for each column that they share.
+    """The frame with the table's letter case, types and comments, for each shared column.
 
-    It also takes the table's order, if they have the same columns.
+    If both have the same columns, the frame also takes the table's column order.
     """
     own, theirs = fields_of(frame), fields_of(table)
     selected = []
