@@ -36,8 +36,8 @@ def fitted_of(
     if hashlib.sha256(arrays).hexdigest() != manifest["arrays_sha256"]:
         raise PrepError(DAMAGED)
     steps = [step | {"step": with_defaults(step["step"])} for step in manifest["steps"]]
-    added = {"readings": {}, "time_zone": "UTC", "derivation": {"formulas": {}}, "extends": None}
-    fitted = decode({**manifest, "steps": steps, **added}, arrays)
+    added: dict[str, Any] = {"readings": {}, "derivation": {"formulas": {}}, "extends": None}
+    fitted = decode({**manifest, "steps": steps, "time_zone": "UTC", **added}, arrays)
     # Format 1 had no checksum over its JSON, so the fingerprint serves as one.
     options = [each for step in manifest["steps"] for each in step["step"].values()]
     if fingerprint_of(fitted, options) != manifest["fingerprint"]:

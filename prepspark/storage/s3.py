@@ -29,7 +29,8 @@ class S3Settings:
     """The `fs.s3a.*` settings for one bucket, whose own settings override the general ones."""
 
     def __init__(self, session: Any, bucket: str) -> None:
-        found, given = _read(session), {}
+        found = _read(session)
+        given: dict[str, str] = {}
         for prefix in (_PREFIX, f"{_PREFIX}bucket.{bucket}."):
             given |= {x[len(prefix) :]: y.strip() for x, y in found.items() if x.startswith(prefix)}
         unused = ("bucket.", "assumed.role.c")  # Hadoop has a default provider for assumed roles
