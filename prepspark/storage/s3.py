@@ -68,7 +68,8 @@ class S3Settings:
 
 def _read(session: Any) -> Mapping[str, str]:
     if not hasattr(session, "_jsparkSession"):
-        # A Connect server redacts secrets in a listing, so the general ones are read by name.
+        # A Connect client reads only the general settings, by name. Recent servers withhold the
+        # keys, and pyarrow then finds credentials in the client's environment.
         names = (_PREFIX + key for key in _PYARROW_NAMES)
         return {name: session_setting(session, f"spark.hadoop.{name}") or "" for name in names}
     wanted = "|".join([*_PYARROW_NAMES, "provider", "ssl.enabled", "path.style", "impl$"])

@@ -19,7 +19,11 @@ def configured(spark, settings):
 
 def test_the_keys_and_the_endpoint_get_pyarrows_names(spark):
     with configured(spark, {"session.token": ""}):
-        assert S3Settings(spark, "lake").arguments() == ARGUMENTS
+        arguments = S3Settings(spark, "lake").arguments()
+    if is_connect(spark):  # recent servers withhold the keys
+        assert arguments in (ARGUMENTS, {"endpoint_override": KEYS["endpoint"]})
+    else:
+        assert arguments == ARGUMENTS
 
 
 def test_tasks_take_the_buckets_own_settings_and_no_others(spark):
