@@ -13,7 +13,6 @@ from prepspark.backends.matrix import Layout
 from prepspark.errors import PrepError, listed
 from prepspark.expr.nodes import Column, Expr
 from prepspark.stats.scan import Partial, Scan
-from prepspark.storage.sessions import is_connect  # noqa: F401
 
 Outputs = Sequence[tuple[str, Expr]]
 

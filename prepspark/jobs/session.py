@@ -14,7 +14,8 @@ from prepspark.jobs.java import careful_launch
 from prepspark.jobs.session_settings import overridden
 from prepspark.model import Model, from_files
 from prepspark.storage import models
-from prepspark.storage.locate import active_session, locate_to_read
+from prepspark.storage.locate import locate_to_read
+from prepspark.storage.sessions import active_session
 
 _OWN_SESSION: dict[str, Any] = {
     # An executor's stack trace would bury the few lines that say what went wrong.

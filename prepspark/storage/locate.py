@@ -15,7 +15,7 @@ from prepspark.storage.hadoop import HadoopFileSystem
 from prepspark.storage.local import LocalFileSystem
 from prepspark.storage.place import FileSystem, Place, StorageError, reaching
 from prepspark.storage.s3 import S3Settings
-from prepspark.storage.sessions import active_session, is_connect, session_setting  # noqa: F401
+from prepspark.storage.sessions import is_connect
 
 PROBE = "prepspark-probe-"
 _URI = re.compile(r"([a-zA-Z][\w+.-]+:(?://[^/?]*|(?=/)))([^?]*)\??(.*)", re.DOTALL)

@@ -12,12 +12,12 @@ from pyspark.sql import functions
 from pyspark.sql.types import LongType, StructField, StructType
 
 import prepspark as prep
-from prepspark.engines.base import is_connect
 from prepspark.engines.spark import plans
 from prepspark.engines.spark.frame import SparkFrame
 from prepspark.engines.spark.stores import NeedsSpark
 from prepspark.expr.nodes import Column
 from prepspark.jobs.session_settings import overridden
+from prepspark.storage.sessions import is_connect
 
 NAN, UTC = float("nan"), datetime.timezone.utc
 VALUES = {

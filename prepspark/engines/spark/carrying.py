@@ -8,8 +8,8 @@ from pyspark.sql import DataFrame, functions
 from pyspark.sql import types as spark_types
 from pyspark.sql.types import DataType, StructField, StructType
 
-from prepspark.engines.base import is_connect
 from prepspark.engines.spark.duplex import Batches
+from prepspark.storage.sessions import is_connect
 
 
 def mapped(

@@ -18,13 +18,9 @@ from pyspark.sql import DataFrame, SparkSession
 
 from prepspark.engines.spark.duplex import Batches
 from prepspark.engines.spark.parquet_scan import File, ParquetReader, ParquetSource, Span
-from prepspark.engines.spark.stores import (
-    FasterInSpark,
-    NeedsSpark,
-    literal_path,
-    spark_setting,
-)
+from prepspark.engines.spark.stores import FasterInSpark, NeedsSpark, spark_setting
 from prepspark.expr.nodes import Column
+from prepspark.storage.place import literal_path
 
 _MEGABYTE = 2**20
 # Java holds a few copies of a file at once, and a Python worker one.

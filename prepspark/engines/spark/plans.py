@@ -17,7 +17,6 @@ from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame
 from pyspark.sql.types import StructType
 
-from prepspark.engines.base import is_connect
 from prepspark.engines.spark.catalyst import class_of, plain_type, texts, translated
 from prepspark.engines.spark.direct import DirectSource
 from prepspark.engines.spark.fetched import FetchedScan, require_fetchable
@@ -27,6 +26,7 @@ from prepspark.engines.spark.stores import NeedsSpark, inner_path, spark_setting
 from prepspark.expr import types
 from prepspark.expr.literals import backticked
 from prepspark.expr.nodes import Column, Expr
+from prepspark.storage.sessions import is_connect
 
 S = TypeVar("S", bound=DirectSource)
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from py4j.protocol import Py4JError
 
-from prepspark.engines.base import is_connect
+from prepspark.storage.sessions import is_connect
 
 _CLOCK = re.compile(r"\b(current_timestamp|now|localtimestamp)\(")
 _CHANCE = re.compile(r"\b(randn?|random|randstr|shuffle|uniform|uuid)\(")

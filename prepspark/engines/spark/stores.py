@@ -10,9 +10,8 @@ from typing import Any
 
 from pyarrow import fs
 
-from prepspark.storage.place import literal_path  # noqa: F401
 from prepspark.storage.s3 import S3Settings
-from prepspark.storage.sessions import hadoop_settings, session_setting  # noqa: F401
+from prepspark.storage.sessions import session_setting
 
 
 class NeedsSpark(Exception):

@@ -12,8 +12,8 @@ from typing import Any
 from py4j.protocol import Py4JError
 from pyspark.sql import DataFrame
 
-from prepspark.engines.base import is_connect
 from prepspark.expr.literals import backticked
+from prepspark.storage.sessions import is_connect
 
 log = logging.getLogger("prepspark")
 

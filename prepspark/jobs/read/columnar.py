@@ -15,10 +15,10 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.types import StructField, StructType
 
 from prepspark.engines.spark.shipping import Batches, shipped
-from prepspark.engines.spark.stores import literal_path
 from prepspark.errors import PrepError
 from prepspark.jobs.failures import analysed
 from prepspark.jobs.session_settings import overridden
+from prepspark.storage.place import literal_path
 
 _NANOS_AS_LONG = {"spark.sql.legacy.parquet.nanosAsLong": "true"}
 _LACKS_TYPE = "Illegal Parquet type|UNSUPPORTED_TIME_TYPE|PARQUET_TYPE_NOT"

@@ -13,8 +13,8 @@ from pyspark.sql import DataFrame, Observation, functions
 
 from prepspark.engines.spark.direct_write import STAGED, Written, accepted
 from prepspark.engines.spark.frame import SparkFrame
-from prepspark.engines.spark.stores import NeedsSpark, literal_path
-from prepspark.storage.place import Place
+from prepspark.engines.spark.stores import NeedsSpark
+from prepspark.storage.place import Place, literal_path
 
 _ONE_FILE_EACH = {"maxRecordsPerFile": "1", "lineSep": "1", "compression": "none"}
 _DESCRIBED = "to_json(collect_list(struct(folder, name, rows, length(content) AS size, refusal)))"

@@ -9,7 +9,6 @@ from dataclasses import replace
 
 from pyspark.sql import SparkSession
 
-from prepspark.engines.base import is_connect
 from prepspark.jobs.config.schema import Config
 from prepspark.jobs.failures import about
 from prepspark.jobs.write.catalog import SESSION_CATALOGS, CatalogTable, Entry
@@ -20,7 +19,7 @@ from prepspark.jobs.write.hive import FolderTables
 from prepspark.jobs.write.inserted import InsertedTables
 from prepspark.jobs.write.transactional.paths import PathTables
 from prepspark.jobs.write.transactional.tables import TransactionalTables
-from prepspark.storage.locate import session_setting
+from prepspark.storage.sessions import is_connect, session_setting
 
 
 def destination_of(

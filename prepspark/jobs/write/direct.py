@@ -14,18 +14,12 @@ from prepspark.engines.spark import direct_write
 from prepspark.engines.spark.direct_write import STAGED, Sink, Written
 from prepspark.engines.spark.projection import Projection
 from prepspark.engines.spark.shipping import shipped
-from prepspark.engines.spark.stores import (
-    NeedsSpark,
-    Store,
-    hadoop_settings,
-    inner_path,
-    spark_setting,
-    store_of,
-)
+from prepspark.engines.spark.stores import NeedsSpark, Store, inner_path, spark_setting, store_of
 from prepspark.expr import types
 from prepspark.expr.nodes import columns_of
 from prepspark.jobs.write import carried
 from prepspark.storage.place import Place
+from prepspark.storage.sessions import hadoop_settings
 
 log = logging.getLogger("prepspark")
 

@@ -11,8 +11,8 @@ from urllib.parse import unquote
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from prepspark.engines.spark.stores import Store, literal_path
-from prepspark.storage.place import Place
+from prepspark.engines.spark.stores import Store
+from prepspark.storage.place import Place, literal_path
 
 _FOOTERS_AT_ONCE = 16
 # A job may be there to replace a damaged file, or another job may have just replaced one.

@@ -11,8 +11,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from prepspark.engines.base import is_connect
 from prepspark.jobs.session_settings import overridden
+from prepspark.storage.sessions import is_connect
 
 DIRECTLY = "Wrote the Parquet files directly"
 # It changes nothing, but only Spark's writer knows it.

@@ -12,7 +12,7 @@ from prepspark.jobs.write.catalog import CatalogTable, Entry, encoded
 from prepspark.jobs.write.destination import short_hash
 from prepspark.jobs.write.tables import Write
 from prepspark.jobs.write.transactional.formats import Commit, Format, Options, required_columns
-from prepspark.storage.locate import session_setting
+from prepspark.storage.sessions import session_setting
 
 log = logging.getLogger("prepspark")
 

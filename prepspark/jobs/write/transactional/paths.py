@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 import re
 from collections.abc import Sequence
@@ -15,13 +14,13 @@ from prepspark.errors import PrepError
 from prepspark.expr.literals import backticked
 from prepspark.jobs.config.schema import Config
 from prepspark.jobs.session_settings import overridden
+from prepspark.jobs.write import earlier_outputs
 from prepspark.jobs.write.batch import Batch
 from prepspark.jobs.write.catalog import CatalogTable, Entry
 from prepspark.jobs.write.destination import Written, short_hash
 from prepspark.jobs.write.tables import Write
 from prepspark.jobs.write.transactional.notes import Note
 from prepspark.jobs.write.transactional.tables import Earlier, TransactionalTables
-from prepspark.storage import format_1
 from prepspark.storage.commit import RECORDS
 from prepspark.storage.locate import locate_to_read
 from prepspark.storage.ownership import output_of, require_own
@@ -119,10 +118,7 @@ class PathTables(TransactionalTables):
         return super().write_part(batch, write, note, earlier)
 
     def owner_of(self, entry: Entry) -> str | None:
-        def of_version_0_1() -> str | None:
-            return json.loads(format_1.last_record(self._home / RECORDS) or "{}").get("job")
-
-        return super().owner_of(entry) or of_version_0_1()
+        return super().owner_of(entry) or earlier_outputs.owner(self._home / RECORDS)
 
 
 def _is_table(folder: Place) -> bool:
