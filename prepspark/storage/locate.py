@@ -5,43 +5,26 @@ from __future__ import annotations
 import os
 import re
 import secrets
-import sys
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from typing import Any
 
-from prepspark.engines.base import is_connect
 from prepspark.errors import PrepError
 from prepspark.storage.connect import ServerFileSystem
 from prepspark.storage.hadoop import HadoopFileSystem
 from prepspark.storage.local import LocalFileSystem
 from prepspark.storage.place import FileSystem, Place, StorageError, reaching
+from prepspark.storage.s3 import S3Settings
+from prepspark.storage.sessions import is_connect
 
 PROBE = "prepspark-probe-"
 _URI = re.compile(r"([a-zA-Z][\w+.-]+:(?://[^/?]*|(?=/)))([^?]*)\??(.*)", re.DOTALL)
 _GLOB = re.compile(r"(?<!\\)[*?\[{]")
 
 
-def active_session() -> Any:
-    """The running Spark session, if there is one. This never imports pyspark or starts Java."""
-    if "pyspark.sql" not in sys.modules:
-        return None
-    try:
-        return sys.modules["pyspark.sql"].SparkSession.active()
-    except Exception:
-        return None
-
-
-def session_setting(session: Any, key: str) -> str | None:
-    """None also where the session refuses to tell, as Databricks serverless does."""
-    with suppress(Exception):
-        return session.conf.get(key)
-    return None
-
-
 def locate(path: str, session: Any) -> Place:
     """The place that Spark means by a path, on a file system that this process can write to."""
-    # Java cannot open a Databricks volume. Python can, and Spark takes its bare path.
+    # Java cannot open a Databricks volume, but Python can. Spark takes its path with no scheme.
     if volume := re.fullmatch(r"(?:dbfs:)?(/Volumes/[^/]+/[^/]+/[^/]+.*?)/*", path, re.DOTALL):
         is_databricks = "DATABRICKS_RUNTIME_VERSION" in os.environ
         return Place(LocalFileSystem("" if is_databricks else "file:"), volume[1])
@@ -53,27 +36,21 @@ def locate(path: str, session: Any) -> Place:
             path = hadoop.resolved
         uri = _URI.fullmatch(path)
         if uri is None or path.startswith("file:"):
-            # To a Connect server, a path with no scheme may mean another file system.
+            # A path with no scheme gets none, as a Connect server may use another file system for
+            # it.
             system = LocalFileSystem("" if uri is None and session is not None else "file:")
             return Place(system, os.path.realpath(re.sub(r"^file:(//(?=/))?", "", path)))
         from prepspark.storage.arrow import ArrowFileSystem  # slow to import
 
         root, below, query = uri.groups()
-        settings = _s3_settings(session) if session and root.startswith("s3") else {}
+        is_s3 = session is not None and root.startswith("s3")
+        settings = S3Settings(session, root.partition("//")[2]).arguments() if is_s3 else {}
         store = ArrowFileSystem(root, query, settings)
         return Place(store, store.root + (below.rstrip("/") or "/"))
 
 
-def _s3_settings(session: Any) -> dict[str, str]:
-    from prepspark.engines.spark.stores import S3_SETTINGS
-
-    prefix = "spark.hadoop.fs.s3a."
-    given = {name: session_setting(session, prefix + key) for key, name in S3_SETTINGS.items()}
-    return {name: value for name, value in given.items() if value}
-
-
 def locate_to_read(path: str, session: Any) -> Place:
-    """As `locate`, but a Connect server reads what is not on this machine."""
+    """As `locate`, but under Spark Connect the server reads a path that is not on this machine."""
     fixed = _GLOB.split(path.removeprefix("file:"))[0]
     if is_connect(session) and not os.path.exists(
         os.path.dirname(fixed) if is_glob(path) else fixed
@@ -83,7 +60,7 @@ def locate_to_read(path: str, session: Any) -> Place:
 
 
 def locate_to_compare(path: str, session: Any) -> Place:
-    """A table's folder, for its `identity` alone. Its catalog may be all that can reach it."""
+    """A place whose `identity` works even if it is unreachable, as a table's folder may be."""
     try:
         return locate_to_read(path, session)
     except StorageError:
@@ -91,7 +68,7 @@ def locate_to_compare(path: str, session: Any) -> Place:
 
 
 def locate_to_write(path: str, session: Any) -> Place:
-    """As `locate`. Under Spark Connect, a path that this process cannot reach is explained."""
+    """As `locate`, but under Spark Connect the error explains why the client needs access."""
     try:
         return locate(path, session)
     except StorageError as error:
@@ -130,7 +107,7 @@ def is_glob(path: str) -> bool:
 
 
 def matching(pattern: Place) -> list[Place]:
-    """The places that a glob stands for. Its last part is left as it is."""
+    """Expand the wildcards in a glob's folders. Any in its last part are left as they are."""
     if not is_glob(pattern.parent.path) or isinstance(pattern.system, ServerFileSystem):
         return [pattern]
     found = []

@@ -1,7 +1,7 @@
-"""What a folder remembers of each config's last append.
+"""Receipts, which record each config's last append to a folder, so that a retry is idempotent.
 
-Each config has a file of its own, which is found by its name. So a job lists no others, however
-many there are. A whole overwrite deletes them all, and later ones go into a folder of another name.
+A receipt's file is named by its config's key, so a job finds it without listing the others. A whole
+overwrite deletes the folder of receipts, and later appends use a folder with a new name.
 """
 
 from __future__ import annotations
@@ -10,16 +10,13 @@ import secrets
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from prepspark.errors import PrepError
-from prepspark.jobs.config.settings import Input
-from prepspark.jobs.write.destination import short_hash
 from prepspark.jobs.write.folder_files import StagedFiles
 from prepspark.storage.commit import Commits, Plan
 from prepspark.storage.place import Place
 from prepspark.storage.records import read_record
 from prepspark.storage.runs import Run
 
-_FOLDER, _ENDING_IN_0_2 = "_appends-", ".receipt"
+_FOLDER = "_appends-"
 
 Files = Mapping[str, Mapping[str, list[str]]]  # by part, and then by partition
 
@@ -36,12 +33,11 @@ def new_folder_name() -> str:
 
 
 def all_receipts(records: Place) -> list[Place]:
-    names = records.children()
-    return [records / x for x in names if x.startswith(_FOLDER) or x.endswith(_ENDING_IN_0_2)]
+    return [records / name for name in records.children() if name.startswith(_FOLDER)]
 
 
 class Receipts:
-    """Those of one config. `folder` is None while the output has had no append."""
+    """One config's receipts. `folder` is None while the output has had no append."""
 
     def __init__(
         self, commits: Commits, folder: str | None, key: str, roots: Mapping[str, Place]
@@ -58,13 +54,13 @@ class Receipts:
         return Receipt(*(record[name] for name in Receipt._fields)) if record else None
 
     def last(self) -> Receipt | None:
-        """The last append, while the output holds its rows.
+        """The receipt of the last append, if the output still has all of its files.
 
-        One that did not end counts while any are left, since its retry would add those twice.
+        If that job did not finish, one file is enough, since a retry would add those rows twice.
         """
         if (receipt := self._recorded()) is None:
             return None
-        present = _presence(receipt.files, self._roots)
+        present = presence(receipt.files, self._roots)
         counts = any(present) and (all(present) or not self.is_finished(receipt))
         return receipt if counts else None
 
@@ -86,28 +82,11 @@ class Receipts:
         return receipt
 
 
-def _presence(files: Files, roots: Mapping[str, Place]) -> list[bool]:
-    """Whether each data file is still there. Names are never reused, so its rows are too."""
+def presence(files: Files, roots: Mapping[str, Place]) -> list[bool]:
+    """Whether each data file still exists. Names are never reused, so its rows then do too."""
     found = []
     for part, folders in files.items():
         for folder, names in folders.items():
             present = set((roots[part] / folder).children() if part in roots else ())
             found += [name in present for name in names if not name.startswith(".")]
     return found
-
-
-def receipts_of_0_2(records: Place, job: str, source: Input) -> list[Place]:
-    """Version 0.2 left one only if it was stopped between an append's commit and its end."""
-    queries = [value for key, value in source.options.items() if key in ("dbtable", "query")]
-    key = short_hash([job, source.name, queries, source.where, dict(source.derive)])
-    return [place for place in all_receipts(records) if place.name.startswith(key)]
-
-
-def refuse_retry_of_0_2(receipt: Place, roots: Mapping[str, Place]) -> None:
-    """It knew a batch by the rows that it wrote, which cannot be told from the input."""
-    if any(_presence(read_record(receipt) or {}, roots)):
-        raise PrepError(
-            "A run of this config under prepspark 0.2 was stopped after its commit. That commit is "
-            f"complete now, so {receipt.parent.parent} holds its rows, and a retry is not needed. "
-            f"Before this config appends other rows, delete {receipt}."
-        )
