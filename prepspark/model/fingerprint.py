@@ -19,7 +19,8 @@ from prepspark.steps.registry import key_of, plain_options
 def fingerprint_of(fitted: Fitted, options: Sequence[Mapping[str, Any]] | None = None) -> str:
     """Hash what decides the output. Numbers count to about ten digits, past which fits differ.
 
-    `options` has the options to count for each step. By default, all that are not None.
+    `options` has the options to count for each step. By default, those that the model saves
+    and that are not None.
     """
     hasher = hashlib.sha256(digest(names_of(fitted.output.features)))
 

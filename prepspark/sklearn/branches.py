@@ -18,11 +18,11 @@ from prepspark.errors import PrepError, listed
 from prepspark.expr import types
 from prepspark.options import option, sequence
 from prepspark.sklearn.column_choice import chosen, unsure_booleans
-from prepspark.sklearn.variants import names_with_gaps
 from prepspark.stats.base import Ask
 from prepspark.steps.base import Step
 from prepspark.steps.learned import Learned
 from prepspark.steps.registry import register
+from prepspark.steps.sklearn_checks import names_with_gaps
 
 # The choice of the columns that no earlier branch took.
 REMAINDER = "remainder"

@@ -12,10 +12,10 @@ from prepspark.errors import PrepError, counted, listed, suggestion
 from prepspark.expr import types
 from prepspark.expr.basic import Indicator
 from prepspark.sklearn.parameters import is_sklearns, plain
-from prepspark.sklearn.variants import SklearnSimpleImputer
+from prepspark.steps import Imputer
 
 EVERY_COLUMN = {"slice": [None, None, None]}
-_IMPUTER = SklearnSimpleImputer.__name__
+_IMPUTER = Imputer.__name__
 
 # The dtypes that make_column_selector can ask for, and the family that each stands for.
 _FAMILIES = {

@@ -11,7 +11,6 @@ import numpy as np
 
 from prepspark import steps
 from prepspark.errors import PrepError
-from prepspark.sklearn import encoders, variants
 from prepspark.sklearn.parameters import Parameters, is_sklearns, plain
 from prepspark.steps.base import Step
 
@@ -30,10 +29,12 @@ def _is_nan(value: Any) -> bool:
 def _imputer(given: Parameters) -> list[Step]:
     strategy = given.choice("strategy", "mean", "median", "most_frequent", "constant")
     fill, mark = given["fill_value"], plain(given["missing_values"])
-    imputer = variants.SklearnSimpleImputer(
+    imputer = steps.Imputer(
         given.columns,
         strategy=strategy,
         fill_value=fill if strategy == "constant" else None,
+        indicators_last=True,
+        fill_text_only=True,
         **given.take("add_indicator", "keep_empty_features"),
     )
     marks = [] if _is_nan(mark) else [steps.Replace(given.columns, mapping={mark: None})]
@@ -50,10 +51,12 @@ def _vocabulary(given: Parameters) -> dict[str, Any]:
 
 def _one_hot(given: Parameters) -> list[Step]:
     unknown = given.choice("handle_unknown", "error", "ignore", "infrequent_if_exist", "warn")
-    encoder = encoders.SklearnOneHotEncoder(
+    encoder = steps.OneHotEncoder(
         given.columns,
         handle_unknown=unknown if unknown in ("error", "ignore") else "infrequent",
         drop=given.choice("drop", None, "first", "if_binary"),
+        handle_missing="category",
+        keep_empty_pool=False,
         **_vocabulary(given),
     )
     return [encoder]
@@ -64,7 +67,7 @@ def _ordinal(given: Parameters) -> list[Step]:
     if np.dtype(given["dtype"]).itemsize < np.dtype(np.int32).itemsize:
         raise given.refusal("dtype", "Codes could overflow it. Leave that parameter out.")
     codes = given.take("unknown_value", "encoded_missing_value")
-    encoder = encoders.SklearnOrdinalEncoder(
+    encoder = steps.LabelEncoder(
         given.columns,
         handle_unknown="error" if unknown == "error" else "ignore",
         **{name: code for name, code in codes.items() if not _is_nan(code)},
@@ -76,7 +79,7 @@ def _ordinal(given: Parameters) -> list[Step]:
 def _target_encoder(given: Parameters) -> list[Step]:
     if not isinstance(given["cv"], Integral):
         raise given.refusal("cv", "A row's fold is a hash of its ids, so give a number of folds.")
-    return _same(encoders.SklearnTargetEncoder, "smooth", "cv", "target_type")(given)
+    return _same(steps.TargetEncoder, "smooth", "cv", "target_type")(given)
 
 
 def _bins(given: Parameters) -> list[Step]:
@@ -84,10 +87,12 @@ def _bins(given: Parameters) -> list[Step]:
     if (strategy := given.choice("strategy", "quantile", "uniform")) == "quantile":
         given.choice("quantile_method", "averaged_inverted_cdf")
     given.ignore("quantile_method")
-    discretizer = variants.SklearnKBinsDiscretizer(
+    discretizer = steps.KBinsDiscretizer(
         given.columns,
         strategy=strategy,
         one_hot=given.choice("encode", "onehot", "onehot-dense", "ordinal") != "ordinal",
+        min_width=1e-8,
+        allow_float32=False,
         **given.take("n_bins", "subsample"),
     )
     return [discretizer]
@@ -107,7 +112,7 @@ def _quantiles(given: Parameters) -> list[Step]:
     options = given.take("n_quantiles", "output_distribution", "subsample")
     if tuple(map(int, version("scikit-learn").split(".")[:2])) < (1, 10):
         options["quantile_method"] = "linear"
-    return [variants.SklearnQuantileTransformer(given.columns, **options)]
+    return [steps.QuantileTransformer(given.columns, fixed_margin=True, **options)]
 
 
 def _pca(given: Parameters) -> list[Step]:
@@ -116,7 +121,7 @@ def _pca(given: Parameters) -> list[Step]:
     given.ignore("random_state")
     solver = given.choice("svd_solver", "auto", "full", "covariance_eigh")
     options = given.take("n_components", "whiten")
-    return [variants.SklearnPCA(given.columns, svd_solver=solver, prefix=given.prefix, **options)]
+    return [steps.PCA(given.columns, svd_solver=solver, prefix=given.prefix or None, **options)]
 
 
 def _score(given: Parameters) -> Any:
@@ -133,9 +138,7 @@ def _k_best(given: Parameters) -> list[Step]:
 
 def _percentile(given: Parameters) -> list[Step]:
     score, share = _score(given), given["percentile"]
-    if share == 100:
-        return []
-    return [variants.SklearnSelectPercentile(given.columns, percentile=share, score=score)]
+    return [] if share == 100 else [steps.SelectKBest(given.columns, percentile=share, score=score)]
 
 
 def _function(given: Parameters) -> list[Step]:

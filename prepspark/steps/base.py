@@ -15,7 +15,7 @@ from prepspark.columns.table import Block, Entry, Field, Table
 from prepspark.errors import PrepError, prefixed
 from prepspark.expr import types
 from prepspark.expr.nodes import Expr, Pending
-from prepspark.options import changed_options, option, options_of, parse_options, text
+from prepspark.options import Parser, changed_options, option, options_of, parse_options, text
 from prepspark.stats.base import Ask
 from prepspark.steps.checks import require_kinds
 from prepspark.steps.learned import SPREAD, Learned, Values, as_python
@@ -24,6 +24,16 @@ from prepspark.steps.rounding import without_noise
 if TYPE_CHECKING:
     from prepspark.engines.base import FrameLike, FrameT
     from prepspark.model import Model
+
+
+def later_option(default: Any, parser: Parser) -> Any:
+    """Declare an option that a step gains after its release. The default must do what it did.
+
+    While the option has its default, a model neither saves it nor counts it in its fingerprint. So
+    the default may never change.
+    """
+    metadata = {**option(default, parser).metadata, "is_later": True}
+    return dataclasses.field(default=default, kw_only=True, metadata=metadata)
 
 
 @dataclass(frozen=True, repr=False)

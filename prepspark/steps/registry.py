@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import importlib
 import math
 import re
@@ -11,8 +12,9 @@ from typing import Any, TypeVar
 from prepspark import hints
 from prepspark.errors import PrepError
 from prepspark.expr.text import label_of
-from prepspark.options import options_of
+from prepspark.options import changed_options, options_of
 from prepspark.steps.base import Step
+from prepspark.steps.retired_keys import up_to_date
 
 S = TypeVar("S", bound=type[Step])
 
@@ -139,8 +141,11 @@ def step_from_config(entry: Any) -> Step:
     return _class_of(str(key))._from_config(settings)
 
 
-def plain_options(step: Step) -> dict[str, Any]:
-    """Every option as JSON can hold it. Steps read dates and infinities back from text."""
+def plain_options(step: Step, every: bool = False) -> dict[str, Any]:
+    """The options as JSON can hold them. Steps read dates and infinities back from text.
+
+    A `later_option` that has its default is left out, unless `every` is true.
+    """
 
     def plain(value: Any) -> Any:
         if isinstance(value, Mapping):
@@ -151,7 +156,9 @@ def plain_options(step: Step) -> dict[str, Any]:
         is_plain = value is None or is_finite or isinstance(value, (str, int))
         return value if is_plain else label_of(value)
 
-    return plain(step._saved_options())
+    later = {field.name for field in dataclasses.fields(step) if field.metadata.get("is_later")}
+    unused = () if every else later - changed_options(step).keys()
+    return {name: plain(x) for name, x in step._saved_options().items() if name not in unused}
 
 
 def saved_step(step: Step) -> dict[str, Any]:
@@ -179,4 +186,5 @@ def saved_step(step: Step) -> dict[str, Any]:
 def loaded_step(saved: Mapping[str, Any]) -> Step:
     """The step that `saved_step` wrote."""
     [(key, options)] = saved["step"].items()
+    key, options = up_to_date(key, options)
     return _class_of(key, saved.get("module"))(**options)

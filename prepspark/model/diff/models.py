@@ -89,7 +89,8 @@ def _steps(old: Fitted, new: Fitted, private: Collection[str]) -> Iterator[Chang
             continue
         for before, after in zip(olds, news, strict=True):
             name = type(after.step).__name__
-            for option, *both in _differences(*(plain_options(x.step) for x in (before, after))):
+            options = (plain_options(each.step, every=True) for each in (before, after))
+            for option, *both in _differences(*options):
                 yield Changes(name, "", f"option {option}", *both)
             told = list(learned_changes(shown[before].step, shown[after].step))
             yield from told

@@ -20,6 +20,8 @@ from prepspark.stats.counts import Counts, CountValues
 from prepspark.stats.mode import GroupMode
 from prepspark.stats.moments import Moments
 from prepspark.stats.quantiles import Quantiles
+from prepspark.steps import sklearn_checks
+from prepspark.steps.base import later_option
 from prepspark.steps.by_group import ByGroup, of_groups
 from prepspark.steps.checks import for_columns, require_kinds, typed
 from prepspark.steps.learned import Learned, Values
@@ -55,6 +57,15 @@ class Imputer(ByGroup):
     relative_error : float, optional
         Accept quantiles that are off by this share of the rows, which can save a pass. By
         default they are exact.
+    indicators_last : bool, default False
+        Put the indicators after the last of the columns, as scikit-learn does. By default, each
+        follows its own column.
+    keep_empty_features : bool, default True
+        For "constant": False refuses a column that has no values at fit. The other strategies
+        always refuse one.
+    fill_text_only : bool, default False
+        For "constant", if a column is text and `fill_value` is text or not given: fill only the
+        text columns, and refuse any other column that has a missing value at fit.
     suffix : str, optional
         Keep each column, and add the result as `<column><suffix>`.
 
@@ -69,6 +80,9 @@ class Imputer(ByGroup):
     fill_value: Any = option(None, per_column(_scalar))
     add_indicator: bool = option(False, boolean)
     relative_error: float | None = option(None, real(0, 1))
+    indicators_last: bool = later_option(False, boolean)
+    keep_empty_features: bool = later_option(True, boolean)
+    fill_text_only: bool = later_option(False, boolean)
 
     accepts = types.CATEGORIES
     summary_columns = ("fill",)
@@ -106,7 +120,10 @@ class Imputer(ByGroup):
                     f"the target {coded[0]!r} holds classes, whose {self.strategy} is no class. "
                     "Use strategy='most_frequent', or DropMissing."
                 )
-        marked = [field for field in fields if self.add_indicator and field.role != TARGET]
+        unfilled = self._unfilled(fields)
+        marked = [
+            f for f in fields if self.add_indicator and f.role != TARGET and f.name not in unfilled
+        ]
         shares = [Moments(ops.number(_indicator(field))) for field in marked]
         fills = self._constants if self.strategy == "constant" else super().learn
         learned, stats = NotYet.together(lambda: fills(fields, table, ask), lambda: ask(shares))
@@ -121,27 +138,45 @@ class Imputer(ByGroup):
                 values["indicator"] = True
         return learned
 
+    def _unfilled(self, fields: Sequence[Field]) -> dict[str, Field]:
+        """The columns that `fill_text_only` passes over, by name."""
+        if not self.fill_text_only or self.strategy != "constant":
+            return {}
+        is_text = self.fill_value is None or isinstance(self.fill_value, str)
+        fills_text = is_text and any(field.kind == "string" for field in fields)
+        return {f.name: f for f in fields if fills_text and f.kind not in ("string", "void")}
+
     def _constants(self, fields: Sequence[Field], table: Table, ask: Ask) -> Learned:
-        columns = {}
+        columns, unfilled = {}, self._unfilled(fields)
         given = for_columns(self.fill_value, fields, "fill_value")
         for field, value in zip(fields, given, strict=True):
+            if field.name in unfilled:
+                columns[field.name] = {"fill": pa.scalar(None, field.expr.type)}
+                continue
             if value is None:
                 value = "missing_value" if field.kind == "string" else 0
             columns[field.name] = {"fill": _constant(value, field)}
+        filled = [field for field in fields if field.name not in unfilled]
+        NotYet.together(
+            lambda: sklearn_checks.refuse_empty([] if self.keep_empty_features else filled, ask),
+            lambda: sklearn_checks.refuse_gaps_beside_text(list(unfilled.values()), ask),
+        )
         return Learned(columns)
 
     def apply(self, table: Table, learned: Learned) -> Table:
         position = self._position([field.expr for field in table.get(self._by)], learned)
-        outputs = {}
-        for field in table.get(learned.columns):
+        fields, outputs = table.get(learned.columns), {}
+        for field in fields:
             if field.role == TARGET and not table.training:
                 continue
-            values = learned.columns[field.name]
-            filled = self._filled(field.expr, values, position)
+            filled = self._filled(field.expr, learned.columns[field.name], position)
             outputs[field.name] = [replace(field, expr=filled, steps=(*field.steps, self._name))]
-            if values.get("indicator"):
+        features = [field for field in fields if field.role != TARGET]
+        for field in features:
+            if learned.columns[field.name].get("indicator"):
                 name = f"{field.name}_missing"
-                outputs[field.name].append(field.after(self._name, _indicator(field), name, True))
+                place = outputs[(features[-1] if self.indicators_last else field).name]
+                place.append(field.after(self._name, _indicator(field), name, True))
         return table.replacing(outputs)
 
     def _filled(self, value: Expr, values: Values, position: Position | None) -> Expr:

@@ -1,22 +1,23 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal, get_args
 
 import numpy as np
 import pyarrow as pa
 
-from prepspark.columns.table import Field, Table
+from prepspark.columns.table import Block, Entry, Field, Table
 from prepspark.errors import listed
-from prepspark.expr import ops
+from prepspark.expr import nodes, ops, types
 from prepspark.expr.nodes import Expr
-from prepspark.options import ascending, integer, one_of, option, per_column, real
+from prepspark.options import ascending, boolean, integer, one_of, option, per_column, real
 from prepspark.stats.base import Ask, NotYet, Statistic
 from prepspark.stats.moments import Moments
 from prepspark.stats.quantiles import Quantiles
-from prepspark.steps.base import ColumnStep
+from prepspark.steps import sklearn_checks
+from prepspark.steps.base import ColumnStep, later_option
 from prepspark.steps.checks import for_columns, require_values
 from prepspark.steps.learned import SPREAD, Learned, Values
 from prepspark.steps.registry import register
@@ -46,6 +47,16 @@ class KBinsDiscretizer(ColumnStep):
     relative_error : float, optional
         Accept quantiles that are off by this share of the rows, which can save a pass. By
         default they are exact.
+    one_hot : bool, default False
+        Give a 0 or 1 column for each bin, `<column>_0` and so on, even for a bin with no rows.
+    min_width : float, optional
+        For "quantile": merge each bin that is no wider than this, as scikit-learn does at 1e-8. A
+        column that is nearly all one value can then have one bin.
+    subsample : int, optional
+        Refuse a table of more rows than this, from which scikit-learn would draw a sample. The
+        step itself always learns from every row.
+    allow_float32 : bool, default True
+        For "uniform": False refuses columns whose edges scikit-learn would round to float32.
     suffix : str, optional
         Keep each column, and add the result as `<column><suffix>`.
 
@@ -62,15 +73,24 @@ class KBinsDiscretizer(ColumnStep):
         None, per_column(ascending(real()))
     )
     relative_error: float | None = option(None, real(0, 1))
+    one_hot: bool = later_option(False, boolean)
+    min_width: float | None = later_option(None, real(0))
+    subsample: int | None = later_option(None, integer(1, 2**62))
+    allow_float32: bool = later_option(True, boolean)
 
     summary_columns = ("edges",)
     gives_codes = True
 
     def learn(self, fields: Sequence[Field], table: Table, ask: Ask) -> Learned:
+        if self.strategy == "uniform" and not self.allow_float32:
+            sklearn_checks.refuse_float32(fields)
         given = for_columns(self.edges, fields, "edges")
         edges = {field.name: each for field, each in zip(fields, given, strict=True)}
         unlisted = [field for field in fields if edges[field.name] is None]
-        stats = ask([self._needs(field) for field in unlisted])
+        _, stats = NotYet.together(
+            lambda: sklearn_checks.refuse_sampling(self.subsample, ask),
+            lambda: ask([self._needs(field) for field in unlisted]),
+        )
         require_values(unlisted, stats)
         pairs = zip(unlisted, stats, strict=True)
         found = NotYet.together(*(partial(self._edges, *pair, ask) for pair in pairs))
@@ -102,20 +122,29 @@ class KBinsDiscretizer(ColumnStep):
     def _edges(self, field: Field, stats: Any, ask: Ask) -> np.ndarray:
         if self.strategy == "uniform":
             edges = np.unique(np.linspace(stats.minimum[0], stats.maximum[0], self.n_bins + 1))
+        elif self.min_width is None:
+            edges = merged_edges(field.expr, stats.quantiles[0], ask)
         else:
-            edges = self._merged(field, stats.quantiles[0], ask)
+            quantiles = stats.quantiles[0]
+            edges = quantiles[np.ediff1d(quantiles, to_begin=np.inf) > self.min_width]
         return edges if len(edges) > 1 else np.array([-np.inf, np.inf])
 
-    def _merged(self, field: Field, quantiles: np.ndarray, ask: Ask) -> np.ndarray:
-        return merged_edges(field.expr, quantiles, ask)
-
-    def outputs(self, field: Field, values: Values) -> list[Field]:
+    def outputs(self, field: Field, values: Values) -> list[Entry]:
         edges = values["edges"].to_numpy()
         inner = edges[1:-1]
         if field.expr.is_approximate and np.isfinite(inner).any():
             # An edge is often a tied value, which must reach it on every engine.
             inner = inner - np.where(np.isfinite(inner), engine_error(edges)[1:-1], 0)
-        return [self.output(field, ops.bucket(field.expr, inner.tolist()))]
+        code = ops.bucket(field.expr, inner.tolist())
+        if not self.one_hot:
+            return [self.output(field, code)]
+        count = len(edges) - 1
+        code = ops.coalesce(code, nodes.Literal(count, types.CODE))  # a missing value is in no bin
+        names = pa.array([f"{field.name}_{at}" for at in range(count)], types.STRING)
+        return [Block(self.output(field, code), names, np.arange(count))]
+
+    def preview(self, fields: Sequence[Field], table: Table) -> Table:
+        return replace(super().preview(fields, table), is_guess=table.is_guess or self.one_hot)
 
 
 def merged_edges(value: Expr, quantiles: np.ndarray, ask: Ask) -> np.ndarray:

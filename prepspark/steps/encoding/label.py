@@ -1,24 +1,26 @@
 from __future__ import annotations
 
+import typing
 from dataclasses import dataclass, replace
-from typing import Literal, get_args
+from typing import get_args
 
 import numpy as np
 import pyarrow as pa
 
 from prepspark.columns.decoding import Decoding
 from prepspark.columns.names import distinct
-from prepspark.columns.table import TARGET, Table
-from prepspark.expr import ops
+from prepspark.columns.table import TARGET, Field, Table
+from prepspark.expr import ops, types
+from prepspark.expr.nodes import Expr, Literal
 from prepspark.expr.text import label_array
-from prepspark.options import one_of, option
+from prepspark.options import integer, one_of, option
 from prepspark.stats.counts import CountValues
-from prepspark.steps.base import ColumnStep
+from prepspark.steps.base import ColumnStep, later_option
 from prepspark.steps.encoding.vocabulary import POOL, Vocabulary, categories_before, category_of
 from prepspark.steps.learned import Learned, Values
 from prepspark.steps.registry import register
 
-Order = Literal["sorted", "frequency"]
+Order = typing.Literal["sorted", "frequency"]
 
 
 @register("label_encoder")
@@ -41,6 +43,11 @@ class LabelEncoder(Vocabulary, ColumnStep):
         For a value that was not seen at fit: refuse it, give no category, or pool it.
     order : {"sorted", "frequency"}, default "sorted"
         Number the categories in sorted order, or commonest first. The pool comes last.
+    unknown_value : int, optional
+        With handle_unknown="ignore", the code of an unknown value, in place of null. A missing
+        value is unknown too, unless the fit met one and `categories` is not given.
+    encoded_missing_value : int, optional
+        The code of a missing value that is not unknown in that sense, in place of null.
     suffix : str, optional
         Keep each column, and add the result as `<column><suffix>`.
 
@@ -52,11 +59,22 @@ class LabelEncoder(Vocabulary, ColumnStep):
     """
 
     order: Order = option("sorted", one_of(*get_args(Order)))
+    unknown_value: int | None = later_option(None, integer(-(2**31)))
+    encoded_missing_value: int | None = later_option(None, integer(-(2**31)))
 
     def _arranged(self, frequent: CountValues, given: bool) -> pa.Array:
         if self.order == "sorted" or given:
             return frequent.values
         return frequent.values.take(np.argsort(-frequent.counts, kind="stable"))
+
+    def _code(self, field: Field, values: Values, table: Table) -> Expr:
+        code = super()._code(field, values, table)
+        if self.unknown_value is None and self.encoded_missing_value is None:
+            return code
+        unknown = Literal(self.unknown_value, types.CODE)
+        is_known = values["has_missing"] and self.categories is None
+        missing = Literal(self.encoded_missing_value, types.CODE) if is_known else unknown
+        return ops.coalesce(code, ops.choose(ops.is_missing(field.expr), missing, unknown))
 
     def apply(self, table: Table, learned: Learned) -> Table:
         outputs = {}

@@ -4,7 +4,7 @@ import typing
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import get_args
+from typing import Any, get_args
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +14,9 @@ from prepspark.columns.table import MOST_COLUMNS, Block, Field, Table
 from prepspark.expr import ops, types
 from prepspark.expr.nodes import Expr, Literal
 from prepspark.expr.text import join_text, label_array
-from prepspark.options import one_of, option
+from prepspark.options import boolean, one_of, option
+from prepspark.stats.counts import CountValues
+from prepspark.steps.base import later_option
 from prepspark.steps.encoding.vocabulary import (
     Vocabulary,
     categories_before,
@@ -25,6 +27,7 @@ from prepspark.steps.learned import Learned, Values
 from prepspark.steps.registry import register
 
 Dropped = typing.Literal["first", "if_binary"]
+HandleMissing = typing.Literal["column", "category"]
 
 
 @register("one_hot_encoder")
@@ -50,6 +53,13 @@ class OneHotEncoder(Vocabulary):
         For a value that was not seen at fit: refuse it, give no category, or pool it.
     drop : {"first", "if_binary"}, optional
         Leave out the first category's column: always, or only where there are two.
+    handle_missing : {"column", "category"}, default "column"
+        With "category", missing is a category like any other, as in scikit-learn. It counts towards
+        `max_categories`, and is pooled if it is rare. If the fit met none, or `categories` is
+        given, it gives zeros, or the pool with handle_unknown="infrequent".
+    keep_empty_pool : bool, default True
+        With handle_unknown="infrequent": whether the pool exists even if no training value is
+        rare. Without a pool, an unknown value gives zeros.
 
     Examples
     --------
@@ -61,6 +71,43 @@ class OneHotEncoder(Vocabulary):
     """
 
     drop: Dropped | None = option(None, one_of(*get_args(Dropped)))
+    handle_missing: HandleMissing = later_option("column", one_of(*get_args(HandleMissing)))
+    keep_empty_pool: bool = later_option(True, boolean)
+
+    def _learn_column(
+        self, field: Field, tally: CountValues, given: Any, earlier: Values | None
+    ) -> Values:
+        if self.handle_missing == "column" or (given is None and not tally.missing):
+            return super()._learn_column(field, tally, given, earlier)
+        if given is not None:
+            return super()._learn_column(field, tally, given, earlier) | {"has_missing": False}
+        if self._is_missing_rare(tally):
+            had_column = bool(earlier and earlier["has_missing"])
+            pooled = {"has_missing": had_column, "has_rare": True, "pools_missing": True}
+            return super()._learn_column(field, tally, given, earlier) | pooled
+        # Missing takes one of the places.
+        places = self.max_categories and self.max_categories - 1
+        others = replace(self, handle_missing="column", max_categories=places)
+        return others._learn_column(field, tally, given, earlier)
+
+    def _is_missing_rare(self, tally: CountValues) -> bool:
+        least = self.min_frequency or 0
+        if tally.missing < (least * (tally.count + tally.missing) if least < 1 else least):
+            return True
+        # Missing sorts last, so it wins a tie.
+        rank = np.count_nonzero(tally.counts > tally.missing)
+        return self.max_categories is not None and bool(rank >= self.max_categories - 1)
+
+    def _has_pool(self, values: Values) -> bool:
+        return super()._has_pool(values) if self.keep_empty_pool else values["has_rare"]
+
+    def _code(self, field: Field, values: Values, table: Table) -> Expr:
+        code = super()._code(field, values, table)
+        is_pooled = self.handle_unknown == "infrequent" or values.get("pools_missing")
+        if self.handle_missing == "column" or values["has_missing"] or not is_pooled:
+            return code
+        pool = Literal(categories_before(values, "pool_after"), types.CODE)
+        return ops.choose(ops.is_missing(field.expr), pool, code)
 
     def apply(self, table: Table, learned: Learned) -> Table:
         fields = table.get(learned.columns)

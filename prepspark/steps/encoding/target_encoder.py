@@ -3,7 +3,7 @@ from __future__ import annotations
 import typing
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 import pyarrow as pa
@@ -17,17 +17,20 @@ from prepspark.expr.hashes import Hash
 from prepspark.expr.lookup import Position, Take
 from prepspark.expr.nodes import Expr, Literal
 from prepspark.expr.text import GroupKey
-from prepspark.options import integer, option, real
+from prepspark.options import integer, one_of, option, real
 from prepspark.stats.base import Ask, Groupable, Groups, NotYet
 from prepspark.stats.grouped import Grouped
 from prepspark.stats.mode import GroupCounts, Tally
 from prepspark.stats.moments import Moments, MomentValues
+from prepspark.steps import sklearn_checks
 from prepspark.steps import target as targets
-from prepspark.steps.base import ColumnStep
+from prepspark.steps.base import ColumnStep, later_option
 from prepspark.steps.checks import require_exact, require_finite
 from prepspark.steps.encoding.vocabulary import is_unknown, require_few_enough
 from prepspark.steps.learned import SPREAD, Learned, Values
 from prepspark.steps.registry import register
+
+TargetType = typing.Literal["auto", "continuous", "binary", "multiclass"]
 
 
 @register("target_encoder")
@@ -48,6 +51,9 @@ class TargetEncoder(ColumnStep):
         How many rows the overall mean counts for. "auto" follows scikit-learn.
     cv : int, default 5
         How many folds there are. A row's fold is a hash of its ids.
+    target_type : {"auto", "continuous", "binary", "multiclass"}, optional
+        Refuse the target unless the step reads it as this type. "auto" is the type that
+        scikit-learn would infer. The option never changes how the target is read.
     suffix : str, optional
         Keep each column, and add the result as `<column><suffix>`.
 
@@ -63,6 +69,7 @@ class TargetEncoder(ColumnStep):
         20.0, lambda value: value if value == "auto" else real(0)(value)
     )
     cv: int = option(5, integer(2, 100))
+    target_type: TargetType | None = later_option(None, one_of(*get_args(TargetType)))
 
     default_columns = categorical()
     accepts = types.CATEGORIES
@@ -90,7 +97,15 @@ class TargetEncoder(ColumnStep):
 
     def relearn(self, fields: Sequence[Field], table: Table, ask: Ask, earlier: Learned) -> Learned:
         target = targets.required_target(table)
+        _, learned = NotYet.together(
+            lambda: sklearn_checks.refuse_other_target(self.target_type, target, ask),
+            lambda: self._learn_from(target, fields, table, ask, earlier),
+        )
+        return learned
 
+    def _learn_from(
+        self, target: Field, fields: Sequence[Field], table: Table, ask: Ask, earlier: Learned
+    ) -> Learned:
         def by_category(*parts: Groupable) -> list[Any]:
             return ask([Grouped(GroupKey([field.expr]), parts) for field in fields])
 

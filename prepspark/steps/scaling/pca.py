@@ -5,7 +5,7 @@ from __future__ import annotations
 import numbers
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal, get_args
 
 import numpy as np
 import pyarrow as pa
@@ -16,16 +16,19 @@ from prepspark.errors import PrepError, counted, listed
 from prepspark.expr import ops, types
 from prepspark.expr.linear import linear_map
 from prepspark.expr.nodes import Expr, Pending
-from prepspark.options import boolean, integer, option, real
+from prepspark.options import boolean, integer, one_of, option, real, text
 from prepspark.stats.base import Ask, RowCount
 from prepspark.stats.comoments import MOST_CORRELATED, CoMoments
 from prepspark.stats.components import principal_components
 from prepspark.stats.moments import Moments, MomentValues
-from prepspark.steps.base import Step
+from prepspark.steps import sklearn_checks
+from prepspark.steps.base import Step, later_option
 from prepspark.steps.checks import require_values
 from prepspark.steps.learned import SPREAD, Learned
 from prepspark.steps.registry import register
 from prepspark.steps.rounding import deviation, without_noise
+
+Solver = Literal["auto", "full", "covariance_eigh"]
 
 
 def _count_or_share(value: Any) -> int | float:
@@ -56,6 +59,11 @@ class PCA(Step):
         default, all.
     whiten : bool, default False
         Scale each component to a variance of 1.
+    prefix : str, optional
+        Name the components `<prefix>pca0` and so on.
+    svd_solver : {"auto", "full", "covariance_eigh"}, optional
+        The components are always exact. "auto" refuses a table whose components scikit-learn would
+        only estimate.
 
     Examples
     --------
@@ -66,6 +74,8 @@ class PCA(Step):
 
     n_components: int | float | None = option(None, _count_or_share)
     whiten: bool = option(False, boolean)
+    prefix: str | None = later_option(None, text)
+    svd_solver: Solver | None = later_option(None, one_of(*get_args(Solver)))
 
     summary_columns = ("mean", "loadings")
 
@@ -98,6 +108,8 @@ class PCA(Step):
                 f"{counted(rows, 'row')} of {counted(len(fields), 'column')} have at most "
                 f"{counted(most, 'component')}. Lower n_components."
             )
+        if self.svd_solver == "auto":
+            sklearn_checks.refuse_estimated_components(self.n_components, rows, len(fields))
         spreads = deviation(moments, ddof=1)
         components = principal_components(pairs.correlation(), spreads, self.n_components or most)
         columns = {
@@ -171,7 +183,8 @@ class PCA(Step):
         """The table with the components where the first of their columns stood."""
         steps = tuple(dict.fromkeys(step for field in fields for step in field.steps))
         merged = replace(fields[0], sources=sources_of(fields), steps=steps)
-        outputs = [self.output(merged, expr, f"pca{at}") for at, expr in enumerate(exprs)]
+        stem = f"{self.prefix or ''}pca"
+        outputs = [self.output(merged, expr, f"{stem}{at}") for at, expr in enumerate(exprs)]
         return table.replacing({field.name: [] for field in fields} | {merged.name: outputs})
 
 

@@ -14,10 +14,11 @@ from prepspark.expr import nodes, ops
 from prepspark.expr.curves import Interpolation
 from prepspark.expr.nodes import Expr
 from prepspark.expr.normal import LEAST_TAIL, NormalQuantile, normal_share
-from prepspark.options import integer, one_of, option
-from prepspark.stats.base import Ask
+from prepspark.options import boolean, integer, one_of, option
+from prepspark.stats.base import Ask, NotYet
 from prepspark.stats.quantile_grid import QuantileGrid
-from prepspark.steps.base import ColumnStep
+from prepspark.steps import sklearn_checks
+from prepspark.steps.base import ColumnStep, later_option
 from prepspark.steps.checks import require_values
 from prepspark.steps.learned import Learned, Values
 from prepspark.steps.registry import register
@@ -44,6 +45,13 @@ class QuantileTransformer(ColumnStep):
     quantile_method : {"linear"}, optional
         Find the quantiles as scikit-learn did before 1.10: between the nearest values, and no more
         of them than there are rows. By default they are NumPy's `averaged_inverted_cdf`.
+    fixed_margin : bool, default False
+        With "normal", a value within 1e-7 of an end of the training range gives what that end
+        gives. By default, a column of very small values has no such margin. True keeps it there
+        too, as scikit-learn does.
+    subsample : int, optional
+        Refuse a table of more rows than this, from which scikit-learn would draw a sample. The
+        step itself always learns from every row.
     suffix : str, optional
         Keep each column, and add the result as `<column><suffix>`.
 
@@ -59,24 +67,31 @@ class QuantileTransformer(ColumnStep):
         "uniform", one_of("uniform", "normal")
     )
     quantile_method: Literal["linear"] | None = option(None, one_of("linear"))
+    fixed_margin: bool = later_option(False, boolean)
+    subsample: int | None = later_option(None, integer(1, 2**62))
 
     summary_columns = ("quantiles",)
 
     def learn(self, fields: Sequence[Field], table: Table, ask: Ask) -> Learned:
         size, is_linear = self.n_quantiles, self.quantile_method == "linear"
-        grids = ask([QuantileGrid(ops.number(field.expr), size, is_linear) for field in fields])
+        _, grids = NotYet.together(
+            lambda: sklearn_checks.refuse_sampling(self.subsample, ask),
+            lambda: ask([QuantileGrid(ops.number(f.expr), size, is_linear) for f in fields]),
+        )
         require_values(fields, grids)
         # Rounding could leave a quantile a last bit below the one before it.
         rising = (np.maximum.accumulate(grid.quantiles[0]) for grid in grids)
         columns: dict[str, Values] = {}
         for field, quantiles in zip(fields, rising, strict=True):
             columns[field.name] = {"quantiles": pa.array(quantiles)}
-            if self.output_distribution == "normal" and self._needs_exact_ends(quantiles):
+            if self._needs_exact_ends(quantiles):
                 columns[field.name]["exact_ends"] = True
         return Learned(columns)
 
     def _needs_exact_ends(self, quantiles: np.ndarray) -> bool:
         """Whether the values are so small that `_with_ends` would merge a quarter of them."""
+        if self.output_distribution == "uniform" or self.fixed_margin:
+            return False
         distinct = np.unique(quantiles)
         gaps = np.array([distinct - distinct[0], distinct[-1] - distinct])
         is_merged = (gaps > engine_error(distinct)) & (gaps < LEAST_TAIL)

@@ -12,9 +12,10 @@ from prepspark.columns.selectors import Selector, categorical
 from prepspark.columns.table import FEATURE, Field, Table
 from prepspark.errors import PrepError
 from prepspark.expr import types
-from prepspark.options import integer, one_of, option
+from prepspark.options import changed_options, integer, one_of, option, real
 from prepspark.stats.base import Ask, NotYet
 from prepspark.steps import target as targets
+from prepspark.steps.base import later_option
 from prepspark.steps.checks import require_kinds
 from prepspark.steps.learned import Learned
 from prepspark.steps.registry import register
@@ -46,6 +47,9 @@ class SelectKBest(Selection):
         booleans, codes such as `LabelEncoder` gives, pandas' `category`, or any two values.
         "mutual_info" cuts a number of more than 20 values into 20 quantile bins, and counts
         missing as a value.
+    percentile : float, optional
+        In place of `k`: keep this percentage of the features, as scikit-learn's `SelectPercentile`
+        does. Of features with equal scores, the earlier one is then kept.
 
     Examples
     --------
@@ -56,14 +60,19 @@ class SelectKBest(Selection):
 
     k: int = option(10, integer(1))
     score: Score | None = option(None, one_of(*get_args(Score)))
+    percentile: float | None = later_option(None, real(0, 100, strict=True))
 
     accepts = types.CATEGORIES
     summary_columns = ("score", "kept")
     needs_roles = ("target",)
 
+    def check_options(self) -> None:
+        if self.percentile is not None and "k" in changed_options(self):
+            raise PrepError("give k or percentile, and not both.")
+
     @property
-    def _most_kept(self) -> int:
-        return self.k
+    def _most_kept(self) -> int | None:
+        return self.k if self.percentile is None else None
 
     def _selector(self) -> Selector:
         if self.columns is None and self.score == "mutual_info":
@@ -85,15 +94,12 @@ class SelectKBest(Selection):
         )
         values = np.array([scored[field.name] for field in fields])
         values[values < _NO_SIGNAL] = 0
-        ranking = np.argsort(rounded(np.nan_to_num(values, nan=-1, posinf=np.inf)), kind="stable")
-        best = set(ranking[-self.k :].tolist())
-        columns = {}
-        for at, (field, score) in enumerate(zip(fields, values, strict=True)):
-            reason = f"its score {score:.4g} is not among the best {self.k}"
-            if np.isnan(score):
-                reason = "it is constant, or has too few values to score"
-            columns[field.name] = {"score": score, "reason": None if at in best else reason}
-        return Learned(columns)
+        if self.percentile is None:
+            reasons = _reasons_by_rank(values, self.k)
+        else:
+            reasons = _reasons_by_percentile(values, self.percentile)
+        found = zip(fields, values, reasons, strict=True)
+        return Learned({field.name: {"score": x, "reason": why} for field, x, why in found})
 
     def _check_target(self, target: Field, ask: Ask) -> None:
         targets.require_enough_to_score(target, ask)
@@ -109,3 +115,24 @@ class SelectKBest(Selection):
                 f"the target {target.name!r} is no amount: it has more than two classes. "
                 "Use score='f_classif'."
             )
+
+
+def _reasons_by_rank(scores: np.ndarray, k: int) -> list[str | None]:
+    """Why each feature is dropped, or None if it is kept."""
+    reasons: list[str | None] = [None] * len(scores)
+    ranking = np.argsort(rounded(np.nan_to_num(scores, nan=-1, posinf=np.inf)), kind="stable")
+    for at in ranking[:-k]:
+        reasons[at] = f"its score {scores[at]:.4g} is not among the best {k}"
+        if np.isnan(scores[at]):
+            reasons[at] = "it is constant, or has too few values to score"
+    return reasons
+
+
+def _reasons_by_percentile(scores: np.ndarray, percentile: float) -> list[str | None]:
+    scores = rounded(np.nan_to_num(scores, nan=-1, posinf=1e300))
+    threshold = np.percentile(scores, 100 - percentile)
+    kept = scores > threshold
+    # Of the features on the threshold, the first ones fill the places that remain.
+    room = int(len(scores) * percentile / 100) - kept.sum()
+    kept[np.flatnonzero(scores == threshold)[:room]] = True
+    return [None if each else f"its score is not among the best {percentile:g}%" for each in kept]
