@@ -8,6 +8,8 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
+import pyarrow as pa
+
 from prepspark import hints
 from prepspark.columns.decoding import Decoding
 from prepspark.columns.selectors import Columns, Selector, as_selector, numeric
@@ -243,6 +245,19 @@ class Step:
     def summarise(self, values: Values) -> Values:
         """One column's row of the step's `summary`."""
         return {name: as_python(values[name]) for name in self.summary_columns}
+
+    def comparable(self, values: Values) -> Values:
+        """What `Model.diff` compares of one column. By default, its values and its summary.
+
+        Arrays named "categories" and "rare" are compared as sets. An array as long as "categories"
+        is taken to hold a value for each category.
+        """
+        is_complete = values.keys() >= set(self.summary_columns)
+        return values if is_complete else self.summarise(values) | values
+
+    def code_labels(self, values: Values) -> pa.Array | None:
+        """What each of one column's codes stands for, as text. None if the step does not know."""
+        return None
 
     def _selector(self) -> Selector:
         return self.default_columns if self.columns is None else as_selector(self.columns)

@@ -8,14 +8,15 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from prepspark.columns.selectors import as_names
 from prepspark.columns.table import KEEP, TARGET, Field, Table
 from prepspark.errors import PrepError, listed
-from prepspark.expr import ops, types
+from prepspark.expr import literals, ops, types
 from prepspark.expr.lookup import Position, Take
 from prepspark.expr.nodes import Expr, Literal, Pending
-from prepspark.expr.text import GroupKey
+from prepspark.expr.text import GroupKey, group_labels
 from prepspark.options import option
 from prepspark.stats.base import MOST_KEYS, Ask, Statistic
 from prepspark.stats.grouped import Grouped
@@ -110,6 +111,14 @@ class ByGroup(ColumnStep):
 
 def of_groups(values: Values, name: str) -> pa.Array | None:
     return values.get("groups", {}).get(name)
+
+
+def key_labels(keys: pa.Array, width: int) -> pa.Array:
+    """The values of a `GroupKey` of `width` columns, as people write them."""
+    if width > 1:
+        labels = [str(group_labels(key, width)) for key in literals.python_list(keys)]
+        return pa.array(labels, keys.type)
+    return pc.if_else(pc.equal(keys, "-"), "(missing)", pc.utf8_slice_codeunits(keys, 1, 2**31))
 
 
 def _spread(field: Field, stats: Any) -> float:

@@ -9,20 +9,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from prepspark.expr import literals, types
+from prepspark.expr import types
 from prepspark.expr.lookup import positions
-from prepspark.expr.text import group_labels, join_text, label_array
+from prepspark.expr.text import join_text, label_array
 from prepspark.model.diff.changes import Changes
 from prepspark.options import options_of
-from prepspark.steps import LabelEncoder, TargetEncoder
-from prepspark.steps.encoding.label import code_labels
+from prepspark.steps.by_group import key_labels
 from prepspark.steps.fitted import FittedStep
 from prepspark.steps.learned import SPREAD, Values, as_python
 
 # Two fits of the same rows differ by less than this, as a share of a value's scale.
 _NOISE = 1e-9
-# A selection's reason only repeats its score, and the places show as codes and slots.
-_NOT_SHOWN = (SPREAD, "reason", "pool_after", "missing_after")
 
 
 class Series(NamedTuple):
@@ -43,9 +40,9 @@ def learned_changes(old: FittedStep, new: FittedStep) -> Iterator[Changes]:
     ]
     yield from _changes(step, "", shared[0], shared[1], 0.0)
     for name in (name for name in before if name in after):
-        if isinstance(old.step, LabelEncoder) and isinstance(new.step, LabelEncoder):
-            labels = code_labels(old.step, before[name]), code_labels(new.step, after[name])
-            yield _codes(step, name, *labels)
+        old_codes, new_codes = old.step.code_labels(before[name]), new.step.code_labels(after[name])
+        if old_codes is not None and new_codes is not None:
+            yield _codes(step, name, old_codes, new_codes)
         leaves = _of_column(old, before[name], groups[0]), _of_column(new, after[name], groups[1])
         yield from _changes(step, name, *leaves, before[name].get(SPREAD, 0.0))
 
@@ -53,15 +50,7 @@ def learned_changes(old: FittedStep, new: FittedStep) -> Iterator[Changes]:
 def _groups(fitted: FittedStep) -> Any:
     """The groups of a step with `by`, as people write them."""
     keys, by = fitted.learned.shared.get("groups"), options_of(fitted.step).get("by")
-    return _key_labels(keys, len(by)) if by and isinstance(keys, pa.Array) else keys
-
-
-def _key_labels(keys: pa.Array, width: int) -> pa.Array:
-    if width > 1:
-        return pa.array(
-            [str(group_labels(x, width)) for x in literals.python_list(keys)], keys.type
-        )
-    return pc.if_else(pc.equal(keys, "-"), "(missing)", pc.utf8_slice_codeunits(keys, 1, 2**31))
+    return key_labels(keys, len(by)) if by and isinstance(keys, pa.Array) else keys
 
 
 def _codes(step: str, column: str, old: pa.Array, new: pa.Array) -> Changes:
@@ -74,13 +63,7 @@ def _codes(step: str, column: str, old: pa.Array, new: pa.Array) -> Changes:
 
 def _of_column(fitted: FittedStep, values: Values, groups: Any) -> dict[str, Any]:
     """One column's learned values and summary, by name."""
-    step = fitted.step
-    if not values.keys() >= set(step.summary_columns):
-        values = step.summarise(values) | values
-    if isinstance(step, TargetEncoder):  # less the encodings of each fold, which only training uses
-        encodings = {x["class"] or "": x["encodings"][-1] for x in values["outputs"]}
-        categories = _key_labels(values["categories"], 1)
-        values = values | {"categories": categories, "outputs": None, "encoding": encodings}
+    values = fitted.step.comparable(values)
     by_group = values.get("groups") if groups is not None else None
     leaves = _leaves(values | {"groups": None} if by_group else values, values.get("categories"))
     return leaves | _leaves({"group": by_group or {}}, groups)
@@ -95,7 +78,7 @@ def _leaves(value: Any, keys: Any = None, path: str = "") -> dict[str, Any]:
         value = np.array(value, float)
     if isinstance(value, (Mapping, list)):
         items = value.items() if isinstance(value, Mapping) else enumerate(value)
-        parts = (_leaves(x, keys, f"{path} {k}".strip()) for k, x in items if k not in _NOT_SHOWN)
+        parts = (_leaves(x, keys, f"{path} {k}".strip()) for k, x in items if k != SPREAD)
         return {name: leaf for part in parts for name, leaf in part.items()}
     if not isinstance(value, (pa.Array, np.ndarray)):
         return {path: as_python(value)}

@@ -82,7 +82,7 @@ class LabelEncoder(Vocabulary, ColumnStep):
             values = learned.columns[field.name]
             coded = self.output(field, self._code(field, values, table))
             if field.role == TARGET:  # later steps name their outputs after its classes
-                coded = replace(coded, labels=code_labels(self, values, pool="infrequent"))
+                coded = replace(coded, labels=self._labels(values, pool="infrequent"))
             outputs[field.name] = [coded]
         return table.replacing(outputs)
 
@@ -97,11 +97,12 @@ class LabelEncoder(Vocabulary, ColumnStep):
                 restored[name] = column.becomes(category, unsure)
         return columns.updating(restored)
 
+    def code_labels(self, values: Values) -> pa.Array:
+        return self._labels(values, POOL)
 
-def code_labels(step: LabelEncoder, values: Values, pool: str = POOL) -> pa.Array:
-    """What each code of one column stands for, as text."""
-    labels = label_array(values["categories"])
-    if not step._has_pool(values):
-        return labels
-    place, name = categories_before(values, "pool_after"), pa.array([pool], labels.type)
-    return pa.concat_arrays([labels[:place], distinct(name, [labels]), labels[place:]])
+    def _labels(self, values: Values, pool: str) -> pa.Array:
+        labels = label_array(values["categories"])
+        if not self._has_pool(values):
+            return labels
+        place, name = categories_before(values, "pool_after"), pa.array([pool], labels.type)
+        return pa.concat_arrays([labels[:place], distinct(name, [labels]), labels[place:]])

@@ -25,6 +25,7 @@ from prepspark.stats.moments import Moments, MomentValues
 from prepspark.steps import sklearn_checks
 from prepspark.steps import target as targets
 from prepspark.steps.base import ColumnStep, later_option
+from prepspark.steps.by_group import key_labels
 from prepspark.steps.checks import require_exact, require_finite
 from prepspark.steps.encoding.vocabulary import is_unknown, require_few_enough
 from prepspark.steps.learned import SPREAD, Learned, Values
@@ -239,3 +240,9 @@ class TargetEncoder(ColumnStep):
         means = [output["priors"][-1] for output in values["outputs"]]
         mean = means[0] if len(means) == 1 else means
         return {"target_mean": mean, "n_categories": values["n_categories"]}
+
+    def comparable(self, values: Values) -> Values:
+        """Without each fold's encodings, which only training rows get."""
+        encodings = {x["class"] or "": x["encodings"][-1] for x in values["outputs"]}
+        shown = {"categories": key_labels(values["categories"], 1), "encoding": encodings}
+        return super().comparable(values) | shown | {"outputs": None}

@@ -199,6 +199,10 @@ class Vocabulary(Step):
                 listed_in_place.insert(place, label)
         return {"categories": listed_in_place}
 
+    def comparable(self, values: Values) -> Values:
+        """Without the places of the pool and of missing, which show as codes and slots."""
+        return {key: x for key, x in values.items() if key not in ("pool_after", "missing_after")}
+
     def _extras(self, values: Values) -> list[tuple[str, int]]:
         """What has a place though it is no category, in order, after how many categories each."""
         return [(POOL, categories_before(values, "pool_after"))] if self._has_pool(values) else []

@@ -72,3 +72,7 @@ class Selection(Step):
 
     def summarise(self, values: Values) -> Values:
         return super().summarise(values | {"kept": not values["reason"]})
+
+    def comparable(self, values: Values) -> Values:
+        """Without the reason, which only repeats the score."""
+        return {key: x for key, x in super().comparable(values).items() if key != "reason"}
