@@ -18,12 +18,15 @@ def require_libraries(*names: str) -> None:
 
 
 @cache
-def _environment() -> Any:
+def _environment(package: str) -> Any:
     import jinja2
 
-    folder = files("prepspark") / "report" / "templates"
+    def source(name: str) -> str:
+        owner = "prepspark.model" if name == "page.html" else package
+        return (files(owner) / "templates" / name).read_text("utf-8")
+
     return jinja2.Environment(
-        loader=jinja2.FunctionLoader(lambda name: (folder / name).read_text("utf-8")),
+        loader=jinja2.FunctionLoader(source),
         autoescape=True,
         trim_blocks=True,
         lstrip_blocks=True,
@@ -31,9 +34,10 @@ def _environment() -> Any:
     )
 
 
-def render(template: str, **values: Any) -> str:
+def render(package: str, template: str, /, **values: Any) -> str:
+    """Fill a template from a package's `templates` folder. Each extends our page.html."""
     require_libraries()
-    return _environment().get_template(template).render(values)
+    return _environment(package).get_template(template).render(values)
 
 
 def in_notebook(page: Callable[[], str], text: Callable[[], str]) -> str:

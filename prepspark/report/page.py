@@ -31,6 +31,7 @@ def render(profile: Profile) -> str:
     require_libraries()
     has_map = profile.matrix is not None and len(profile.correlated) > 1
     return pages.render(
+        "prepspark.report",
         "report.html",
         number=number_label,
         label=_label,

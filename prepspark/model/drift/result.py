@@ -121,6 +121,7 @@ class Drift:
         True
         """
         return pages.render(
+            "prepspark.model",
             "drift.html",
             headline=self._headline(),
             columns=self._worst_first(),
