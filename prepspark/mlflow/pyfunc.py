@@ -52,12 +52,13 @@ class Features(Served):
         self._model, self._fields = model, fields_of(features)
         self._names = pd.Index(model.feature_names)
         self._numbers = {field.name: float for field in self._fields if field.kind == "number"}
+        self._texts = [field.name for field in self._fields if field.kind == "string"]
 
     def _answer(self, rows: pd.DataFrame) -> pd.DataFrame:
         if len(self._numbers) < len(self._fields):
             features = self._model.transform(rows)[self._names].astype(self._numbers)
             # pandas 3 marks missing text as NaN, which MLflow would send in place of null.
-            for name in (field.name for field in self._fields if field.kind == "string"):
+            for name in self._texts:
                 features[name] = features[name].astype(object).where(features[name].notna(), None)
             return features
         matrix = self._model.to_matrix(rows, sparse=False)
