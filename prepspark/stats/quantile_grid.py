@@ -9,10 +9,9 @@ sample. The sample decides how much is collected, and never the result.
 from __future__ import annotations
 
 import hashlib
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -21,34 +20,16 @@ from prepspark.backends.arrow import Chunk
 from prepspark.errors import INPUT_CHANGED, PrepError
 from prepspark.stats.base import Ask, Budget, OfColumn
 from prepspark.stats.quantiles import QuantileValues
+from prepspark.stats.sampled import LARGEST_SAMPLE, Sample
 
-_MOST_SAMPLED = 2**15
 # About how many values one executor sorts at a time.
 _VALUES_PER_SHARD = 2**20
 
 
-class Sample(NamedTuple):
+class FirstPass(NamedTuple):
     rows: int
-    present: int
-    values: np.ndarray  # all that are present, or an even share of them
-    is_picked: bool = False  # whether `values` are instead those at the wanted ranks
-
-
-@cache
-def _places() -> np.ndarray:
-    """One in each stretch of length 1, at random, so that no cycle in the rows biases a sample."""
-    return np.arange(_MOST_SAMPLED) + np.random.default_rng(0).random(_MOST_SAMPLED)
-
-
-@lru_cache(maxsize=16)
-def _spread(length: int, size: int) -> np.ndarray:
-    return (_places()[:size] * (length / size)).astype(np.intp).clip(0, length - 1)
-
-
-def _sampled(values: np.ndarray, share: float, budget: Budget) -> np.ndarray:
-    """Enough of the values to make up `share` of a sample."""
-    size = math.ceil(share * min(budget.points // 4 + 1, _MOST_SAMPLED))
-    return values if size >= len(values) else values[_spread(len(values), size)]
+    sample: Sample  # of the values that are present, or all of them
+    is_picked: bool = False  # whether the sample's values are instead those at the wanted ranks
 
 
 @lru_cache(maxsize=16)
@@ -63,7 +44,7 @@ def _neighbours(n_levels: int, count: int, is_linear: bool) -> tuple[np.ndarray,
 
 
 @dataclass(frozen=True)
-class QuantileGrid(OfColumn[Sample, QuantileValues]):
+class QuantileGrid(OfColumn[FirstPass, QuantileValues]):
     """The quantiles at even levels from 0 to 1, by NumPy's `averaged_inverted_cdf`."""
 
     n_levels: int
@@ -71,52 +52,53 @@ class QuantileGrid(OfColumn[Sample, QuantileValues]):
     room: int = 0  # how many values it may hold whatever its budget, if they stay in their task
     label = "sample for quantiles"
 
-    def partial(self, chunk: Chunk, budget: Budget) -> Sample:
+    def partial(self, chunk: Chunk, budget: Budget) -> FirstPass:
         values = chunk.present(self.column)
-        fits = len(values) <= max(self.room, budget.points)
-        kept = values.copy() if fits else _sampled(values, 1, budget)
-        return Sample(chunk.length, len(values), kept)
+        return FirstPass(chunk.length, Sample.of(values, self._sample_size(len(values), budget)))
 
-    def merge(self, states: Sequence[Sample], budget: Budget) -> Sample:
-        rows, present = sum(each.rows for each in states), sum(each.present for each in states)
-        parts = [each.values for each in states]
-        if present > max(self.room, budget.points):
-            parts = [_sampled(x.values, x.present / present, budget) for x in states if x.present]
-        return Sample(rows, present, np.concatenate(parts))
+    def merge(self, states: Sequence[FirstPass], budget: Budget) -> FirstPass:
+        samples = [state.sample for state in states]
+        size = self._sample_size(sum(sample.total for sample in samples), budget)
+        return FirstPass(sum(state.rows for state in states), Sample.merged(samples, size))
 
-    def size(self, state: Sample) -> int:
-        return len(state.values) + 1
+    def _sample_size(self, count: int, budget: Budget) -> int:
+        fits = count <= max(self.room, budget.points)
+        return count if fits else min(budget.points // 4 + 1, LARGEST_SAMPLE)
 
-    def finish(self, state: Sample, budget: Budget) -> Sample:
-        state.values.sort()
-        if len(state.values) < state.present:
+    def size(self, state: FirstPass) -> int:
+        return len(state.sample.values) + 1
+
+    def finish(self, state: FirstPass, budget: Budget) -> FirstPass:
+        values, present = state.sample
+        values.sort()
+        if len(values) < present:
             return state
         ranks = self._ranks(state)[0].ravel()
-        picked = state.values[ranks] if state.present else np.zeros(len(ranks))
-        return state._replace(values=picked, is_picked=True)
+        picked = values[ranks] if present else np.zeros(len(ranks))
+        return FirstPass(state.rows, Sample(picked, present), is_picked=True)
 
-    def conclude(self, value: Sample, ask: Ask) -> QuantileValues:
-        ranks, fraction = self._ranks(value)
-        found = value.values if value.is_picked else self._at_ranks(ranks.ravel(), value, ask)
+    def conclude(self, value: FirstPass, ask: Ask) -> QuantileValues:
+        sample, (ranks, fraction) = value.sample, self._ranks(value)
+        found = sample.values if value.is_picked else self._at_ranks(ranks.ravel(), sample, ask)
         found = found.reshape(1, -1, 2) + 0.0
         with np.errstate(invalid="ignore", over="ignore"):
             infinite = ~np.isfinite(np.ptp(found, keepdims=True)[0, 0])
-        count = np.array([value.present])
+        count = np.array([sample.total])
         return QuantileValues(count, infinite, fraction[None], ranks[None] + 1, found, found)
 
-    def _ranks(self, sample: Sample) -> tuple[np.ndarray, np.ndarray]:
-        levels = max(min(self.n_levels, sample.rows), 2) if self.is_linear else self.n_levels
-        return _neighbours(levels, max(sample.present, 1), self.is_linear)
+    def _ranks(self, seen: FirstPass) -> tuple[np.ndarray, np.ndarray]:
+        levels = max(min(self.n_levels, seen.rows), 2) if self.is_linear else self.n_levels
+        return _neighbours(levels, max(seen.sample.total, 1), self.is_linear)
 
     def _at_ranks(self, ranks: np.ndarray, sample: Sample, ask: Ask) -> np.ndarray:
         """The values that have so many before them in sorted order."""
-        if sample.present <= _VALUES_PER_SHARD:
-            whole = Gaps(np.zeros(0), np.array([0]), np.array([sample.present]), ranks)
+        if sample.total <= _VALUES_PER_SHARD:
+            whole = Gaps(np.zeros(0), np.array([0]), np.array([sample.total]), ranks)
             return self._collected(whole, ask)
 
         edges = np.unique(sample.values)
         [counts] = ask([CellCounts(self.column, _signature(edges), edges)])
-        if counts.sum() != sample.present:
+        if counts.sum() != sample.total:
             raise PrepError(INPUT_CHANGED)
         ends = np.cumsum(counts)
         cells = np.searchsorted(ends, ranks, "right")

@@ -50,9 +50,9 @@ def test_bands_count_each_row_once_and_sum_each_column(table):
 
 
 def test_a_table_that_is_far_longer_than_was_thought_is_only_sampled(table):
-    for sample in gathered(GRIDS, table, ROWS // 10).values():
-        assert not sample.is_picked
-        assert len(sample.values) < 100
+    for seen in gathered(GRIDS, table, ROWS // 10).values():
+        assert not seen.is_picked
+        assert len(seen.sample.values) < 100
 
 
 @pytest.mark.parametrize(
