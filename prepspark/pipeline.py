@@ -17,7 +17,7 @@ from prepspark.errors import PrepError
 from prepspark.fitting.gatherer import Gatherer
 from prepspark.fitting.planner import fit_steps
 from prepspark.model import Model, refit
-from prepspark.model.drift.baseline import Baseline
+from prepspark.model.drift.baseline import BaselineGatherer
 from prepspark.model.pruning import without_discarded
 from prepspark.model.state import Fitted
 from prepspark.steps.base import Step
@@ -224,13 +224,13 @@ def fit(
     table = Table.for_fitting(source.schema, pipeline.target, pipeline.ids, pipeline.keep)
     table = replace(table.with_categories(source.categories), time_zone=pipeline.time_zone)
     gatherer = Gatherer(source, deduces=shortcuts)
-    drift = Baseline(table, gatherer, drift_by)
+    drift = BaselineGatherer(table, gatherer, drift_by)
     ask_ahead = (lambda guess: None) if baseline == "never" else drift.ask
     earlier = extend.steps if extend else ()
     steps, prepared = fit_steps(pipeline.steps, table, gatherer, shortcuts, ask_ahead, earlier)
     steps = without_discarded(steps, table, prepared)
     is_wanted = bool(gatherer.passes or drift_by) if baseline == "shared" else baseline != "never"
-    measured = drift.entries(steps) if is_wanted else {}
+    measured = drift.finish(steps) if is_wanted else {}
     roles = (pipeline.target, pipeline.ids, pipeline.keep)
     passes = tuple(gatherer.passes)
     return Model(

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -32,14 +33,35 @@ from prepspark.model.state import Fitted
 EXTRA = "extra"
 
 
+class Binding(NamedTuple):
+    """A batch's columns, matched with a model's."""
+
+    fitted: Fitted
+    training: bool
+    found: Mapping[str, Column]  # the batch's column for each of the model's that it has
+    output: Table  # the model's outputs in terms of the batch's columns, then its extra columns
+
+    def inputs(self) -> dict[str, Expr]:
+        """The batch's column for each of the model's; null if it is absent or of another kind."""
+        schema = self.fitted.schema
+        nulls: dict[str, Expr] = {name: Literal(None, dtype) for name, dtype in schema.items()}
+        return nulls | {name: x for name, x in self.found.items() if _fits(schema[name], x.type)}
+
+    def tables(self) -> list[Table]:
+        """The batch before each step and after the last, to measure. No value is refused."""
+        inputs = self.inputs()
+        inputs |= as_fitted(self.fitted, inputs)
+        return self.fitted.replay(inputs, self.training, checks_values=False)
+
+
 def bind(
     fitted: Fitted,
     schema: Mapping[str, pa.DataType],
     has_values: Callable[[str], bool],
     training: bool,
     as_numbers: bool = False,
-) -> Table:
-    """The model's outputs in terms of the batch's columns, and then its extra columns."""
+) -> Binding:
+    """Refuses a batch that lacks a column that the model needs, or has it as another kind."""
     found = matched(fitted.schema, schema)
     arrived = {name: Column(own, schema[own]) for name, own in found.items()}
     used = set(found.values())
@@ -75,7 +97,7 @@ def bind(
         table = again
 
     fields = [Field(name, Column(name, schema[name]), (name,), EXTRA) for name in extras]
-    return replace(table, entries=tuple(entries)).adding(fields)
+    return Binding(fitted, training, arrived, replace(table, entries=tuple(entries)).adding(fields))
 
 
 def _fits(fitted: pa.DataType, arrived: pa.DataType) -> bool:

@@ -12,19 +12,20 @@ from typing import TYPE_CHECKING, Any
 
 from prepspark import hints
 from prepspark.backends.dialects import DialectName
-from prepspark.columns.table import FEATURE, names_of
+from prepspark.columns.table import names_of
 from prepspark.engines import frame_of
 from prepspark.engines.base import FrameLike, FrameT
 from prepspark.engines.local import LocalFrame
 from prepspark.errors import PrepError, prefixed
 from prepspark.expr import types
 from prepspark.model import describe, saved
-from prepspark.model.binding import bind, layout_of, named
+from prepspark.model.binding import bind, layout_of
 from prepspark.model.diff import as_table, as_text, compare
 from prepspark.model.drift import Drift, Limits, check
 from prepspark.model.drift.limits import MAX_PSI, MAX_UNKNOWN_SHARE
 from prepspark.model.fingerprint import fingerprint_of
 from prepspark.model.inverse import inverse_outputs
+from prepspark.model.plan import plan_of
 from prepspark.model.rows import RowTransformer, is_row
 from prepspark.model.state import Fitted
 from prepspark.model.to_sql import to_sql
@@ -156,14 +157,10 @@ class Model:
         2  1.0    1    0
         """
         source = frame_of(frame, self._fitted.schema)
-        table = bind(self._fitted, source.schema, source.has_values, training, vector is not None)
-        if vector is None:
-            return source.project(named(table.entries), table.rows)
-        carried = named([entry for entry in table.entries if entry.role != FEATURE])
-        if not isinstance(vector, str) or vector.lower() in (name.lower() for name, _ in carried):
-            raise PrepError(f"vector={vector!r} must be a name that no other output column has.")
-        layout = layout_of(table.features)
-        return source.vector(carried, table.rows, vector, layout, names_of(table.features))
+        plan = plan_of(self._fitted, source, training, vector)
+        if plan.vector is None:
+            return source.project(plan.outputs, plan.rows)
+        return source.vector(plan.outputs, plan.rows, *plan.vector)
 
     def to_matrix(
         self,
@@ -207,8 +204,8 @@ class Model:
         source = frame_of(frame, self._fitted.schema)
         if not isinstance(source, LocalFrame):
             raise PrepError("to_matrix takes rows in memory. On Spark, use transform(vector=...).")
-        table = bind(self._fitted, source.schema, source.has_values, training, as_numbers=True)
-        return source.matrix(layout_of(table.features), table.rows, sparse)
+        bound = bind(self._fitted, source.schema, source.has_values, training, as_numbers=True)
+        return source.matrix(layout_of(bound.output.features), bound.output.rows, sparse)
 
     def transform_row(self, row: Mapping[str, Any]) -> dict[str, Any]:
         """Prepare one row in plain Python. Safe to call from many threads.

@@ -54,7 +54,7 @@ class RowTransformer:
             # Python's own float is a double.
             schema[key] = types.DOUBLE if dtype == types.FLOAT else dtype
         schema |= dict(arrived)
-        table = bind(self._fitted, schema, bool, training=False)
+        table = bind(self._fitted, schema, bool, training=False).output
         if not for_matrix:
             return compile_row(named(table.entries))
         return compile_row([(str(at), x) for at, x in enumerate(layout_of(table.features).exprs)])

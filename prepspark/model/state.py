@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import accumulate
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import pyarrow as pa
 
@@ -14,6 +14,9 @@ from prepspark.columns.order import with_features_first
 from prepspark.columns.table import Table, expr_of
 from prepspark.expr.nodes import Column, Expr, columns_of
 from prepspark.steps.fitted import FittedStep
+
+if TYPE_CHECKING:
+    from prepspark.model.drift.column_baselines import ColumnBaseline
 
 
 class Reading(NamedTuple):
@@ -53,7 +56,7 @@ class Fitted:
     steps: tuple[FittedStep, ...]
     passes: tuple[str, ...]  # what each one gathered
     rows: int | None  # None if no step needed a pass
-    baseline: Mapping[str, Any] = field(default_factory=dict)  # for the drift check
+    baseline: Mapping[str, ColumnBaseline] = field(default_factory=dict)  # for the drift check
     readings: Mapping[str, Reading] = field(default_factory=dict)
     time_zone: str = "UTC"
     derivation: Derivation = Derivation({})

@@ -31,7 +31,7 @@ def to_sql(fitted: Fitted, table: str, dialect: str, exclude: str | Sequence[str
         if name in fitted.inputs:
             raise PrepError(f"exclude: the features need {name!r}. Add it, with nulls if need be.")
     schema = {name: dtype for name, dtype in fitted.schema.items() if name not in absent}
-    outputs = dict(named(bind(fitted, schema, lambda name: True, training=False).entries))
+    outputs = dict(named(bind(fitted, schema, lambda name: True, training=False).output.entries))
     if not outputs:
         raise PrepError("The model gives no column to select. See model.lineage().")
     try:

@@ -8,16 +8,13 @@ from importlib.util import find_spec
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
-from prepspark.columns.names import matched
 from prepspark.columns.table import Field, Table
 from prepspark.engines import frame_of
-from prepspark.engines.base import Frame, FrameLike
+from prepspark.engines.base import FrameLike
 from prepspark.errors import PrepError
-from prepspark.expr.nodes import Column
 from prepspark.fitting.gatherer import Gatherer
 from prepspark.fitting.planner import fit_steps
 from prepspark.model import Model
-from prepspark.model.binding import bind
 from prepspark.model.privacy import is_private
 from prepspark.report import figures
 from prepspark.report.columns import LEVELS, five_numbers
@@ -49,15 +46,6 @@ class Effects:
     rows_dropped: list[int]  # by each step
     before: dict[str, list[float]]  # five numbers for each scaled column
     after: dict[str, list[float]]
-
-
-def training_tables(model: Model, frame: Frame) -> list[Table]:
-    """The frame before each of the model's steps, and after the last."""
-    fitted = model.fitted
-    bind(fitted, frame.schema, frame.has_values, training=True)  # for its errors
-    found = matched(fitted.schema, frame.schema)
-    inputs = {name: Column(own, frame.schema[own]) for name, own in found.items()}
-    return fitted.replay(inputs, training=True, checks_values=False)
 
 
 def effects_of(

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from prepspark.columns.names import matched
 from prepspark.columns.table import FEATURE, Table
 from prepspark.engines import frame_of
 from prepspark.engines.base import Frame, FrameLike
@@ -16,10 +15,11 @@ from prepspark.errors import PrepError, suggestion
 from prepspark.expr import types
 from prepspark.fitting.gatherer import Gatherer
 from prepspark.model import Model, explain_diff, pages
+from prepspark.model.binding import bind
 from prepspark.model.privacy import private_columns
 from prepspark.report import leaks, page
 from prepspark.report.columns import LEVELS, ColumnProfile, finite, profile_of
-from prepspark.report.effects import Effects, effects_of, training_tables
+from prepspark.report.effects import Effects, effects_of
 from prepspark.report.findings import Finding, findings_of
 from prepspark.stats.base import NotYet, RowCount
 from prepspark.stats.comoments import MOST_CORRELATED, CoMoments
@@ -220,13 +220,15 @@ def profile_without(
 ) -> Profile:
     """`profile`, which keeps no value of the `private` columns."""
     changes = explain_diff(previous, model) if previous and model else None
-    # The table may spell a model's column in another letter case.
-    own = matched(model.fitted.schema, source.schema) if model else {}
-    private = {*private, *(own[name] for name in private if name in own)}
+    tables = []
+    if model:
+        bound = bind(model.fitted, source.schema, source.has_values, training=True)
+        tables = bound.tables()
+        # The table may spell a model's column in another letter case.
+        private = {*private, *(bound.found[name].name for name in private if name in bound.found)}
     if target is None and model and model.fitted.target in source.schema:
         target = model.fitted.target
     table = Table.for_fitting(source.schema, target, (), ())
-    tables = training_tables(model, source) if model else []
     gatherer = Gatherer(source, "profile")
     ask = gatherer.asker()
     numbers = {f.name: finite(f.expr) for f in table.fields if f.kind == "number"}

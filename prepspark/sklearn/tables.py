@@ -12,6 +12,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_array, column_or_1d
 
 from prepspark.columns.names import distinct
+from prepspark.engines import is_polars
 from prepspark.errors import PrepError, counted
 from prepspark.expr import types
 
@@ -24,7 +25,7 @@ def read(X: Any, estimator: BaseEstimator) -> tuple[Any, list[str] | None]:
     """`X` as a table or an array, and its columns' names if they are all text."""
     if hasattr(type(X), "mapInArrow"):
         raise UsageError("PrepTransformer works in memory. On Spark, use the pipeline itself.")
-    if isinstance(X, (pd.DataFrame, pa.Table)) or _is_polars(X):
+    if isinstance(X, (pd.DataFrame, pa.Table)) or is_polars(X):
         labels = X.column_names if isinstance(X, pa.Table) else list(X.columns)
         return X, labels if all(isinstance(label, str) for label in labels) else None
     # NumPy would make text of the numbers in a list that has both.
@@ -32,12 +33,8 @@ def read(X: Any, estimator: BaseEstimator) -> tuple[Any, list[str] | None]:
     return check_array(X, dtype=dtype, ensure_all_finite=False, estimator=estimator), None
 
 
-def _is_polars(X: Any) -> bool:
-    return hasattr(type(X), "to_arrow") and hasattr(type(X), "columns")
-
-
 def as_arrow(table: Any) -> pa.Table:
-    return table.to_arrow() if _is_polars(table) else table
+    return table.to_arrow() if is_polars(table) else table
 
 
 def with_names(X: Any, names: list[str]) -> pd.DataFrame | pa.Table:

@@ -137,3 +137,19 @@ def test_two_values_are_no_evidence_of_a_leak():
     table = pa.table({"promo": [5, 10, *[None] * 98], "twin": range(100), "y": range(100)})
     leaks = [x.column for x in prep.profile(table, target="y").findings if x.kind == "leak"]
     assert leaks == ["twin"]
+
+
+def test_a_report_matches_floats_with_learned_doubles_as_transform_does():
+    steps = prep.Pipeline([prep.LabelEncoder("x", handle_unknown="ignore"), prep.DropMissing("x")])
+    model = steps.fit(pd.DataFrame({"x": [0.1, 0.2]}))
+    floats = pd.DataFrame({"x": [0.1, 0.2, 0.3]}, dtype="float32")
+    assert len(model.transform(floats, training=True)) == 2
+    assert prep.profile(floats, model=model).effects.rows_dropped == [0, 1]
+
+
+def test_a_report_needs_no_column_that_the_model_only_carries():
+    frame = pd.DataFrame({"x": [1.0, 2.0, 4.0], "y": [1.0, 5.0, 6.0]})
+    model = prep.Pipeline([prep.MinMaxScaler(["x", "y"])], target="y").fit(frame)
+    report = prep.profile(frame[["x"]], model=model)
+    assert (report.effects.after["x"][-1], report.effects.after["y"]) == (1, [])
+    assert "MinMaxScaler" in report.to_html()

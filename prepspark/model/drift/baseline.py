@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 import warnings
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from prepspark.backends.arrow import Chunk
 from prepspark.columns.table import Field, Table, expr_of
@@ -18,10 +18,17 @@ from prepspark.expr.hashes import QuickHash
 from prepspark.expr.lookup import Position
 from prepspark.expr.nodes import Pending, columns_of, walk
 from prepspark.fitting.gatherer import Gatherer
-from prepspark.model.drift.bins import SHARED_BINS, as_encoded, bins_of_buckets
 from prepspark.model.drift.broken import RESTING_SHARE
+from prepspark.model.drift.column_baselines import (
+    SHARED_BINS,
+    CategoryBaseline,
+    ColumnBaseline,
+    HashedBaseline,
+    NumberBaseline,
+    as_encoded,
+    bins_of_buckets,
+)
 from prepspark.model.drift.columns import Encoded, encoded_columns, used_features
-from prepspark.model.drift.entry import Entry
 from prepspark.model.drift.ranges import bounds_of, grid_around
 from prepspark.model.drift.usual import batch_of, usual_drift
 from prepspark.model.privacy import hashed_columns, private_columns
@@ -40,7 +47,7 @@ _MOST_HASHED = 30_000
 _FRAMES_TO_THE_CALLER = 4  # of `Pipeline.fit`
 
 
-class Baseline:
+class BaselineGatherer:
     """Gathers the baseline of one fit."""
 
     def __init__(self, raw: Table, gatherer: Gatherer, by: Sequence[str] = ()) -> None:
@@ -62,52 +69,53 @@ class Baseline:
             self._asked.setdefault(field.name, statistic)
         return self._gatherer.asker()([RowCount(), *(self._asked[f.name] for f in fields)])
 
-    def entries(self, steps: Sequence[FittedStep]) -> dict[str, Entry]:
-        """Each raw column's entry, once the steps are fitted."""
+    def finish(self, steps: Sequence[FittedStep]) -> dict[str, ColumnBaseline]:
+        """Each raw column's baseline, once the steps are fitted."""
         tables = applied(steps, self._raw)
         encoders = encoded_columns(steps, tables)
-        entries = self._binned(tables, encoders)
+        columns = self._binned(tables, encoders)
         if self._batch is not None:
-            entries = usual_drift(entries, encoders, tables, self._batch, self._gatherer)
-            if entries and not knows_batches(entries):
+            columns = usual_drift(columns, encoders, tables, self._batch, self._gatherer)
+            if columns and not knows_batches(columns):
                 warnings.warn(
                     f"The drift check learns nothing from `by`: {listed(self._by)} makes only one "
                     "batch of the training rows, or batches of one row. Fit on more batches, or "
                     "name a column that makes larger ones, such as the week.",
                     stacklevel=_FRAMES_TO_THE_CALLER,
                 )
-        for name, entry in entries.items():
-            if "usual_unknown" not in entry:
+        for name, column in columns.items():
+            if column.usual_psi is None:  # otherwise its batches have shown the usual share
                 chances = map(self._chance_of_unknown, encoders[name])
-                entry["usual_unknown"] = max(chances, default=0.0)
-        return entries
+                columns[name] = replace(column, usual_unknown=max(chances, default=0.0))
+        return columns
 
     def _binned(
         self, tables: Sequence[Table], encoders: Mapping[str, list[Encoded]]
-    ) -> dict[str, Entry]:
+    ) -> dict[str, ColumnBaseline]:
         rows, *seen = self._gatherer.run(lambda: self.ask(tables[-1]))
-        private, entries = private_columns(tables), {}
+        private, columns = private_columns(tables), {}
         for field, values in zip(used_features(self._raw, tables[-1]), seen, strict=True):
-            is_private = field.name in private
+            name, is_private = field.name, field.name in private
+            column: ColumnBaseline
             if isinstance(values, Sample):
-                entry, counts = _number_bins(values, is_private)
-                entry.update(_range(values, is_private))
+                column = _of_numbers(name, values, rows, is_private)
                 repeats = np.unique(values.values, return_counts=True)[1]
-                entry.update(_top_share(repeats, len(values.values)))
+                top_share = _top_share(repeats, len(values.values))
             elif isinstance(values, CountValues):
-                shown = [x for x in encoders[field.name] if x.field.name not in private]
-                entry, counts = _category_bins(field, values, shown, is_private)
-                entry.update(_top_share(values.counts, values.count))
+                shown = [x for x in encoders[name] if x.field.name not in private]
+                column = _of_categories(field, values, rows, shown, is_private)
+                top_share = _top_share(values.counts, values.count)
             elif isinstance(values, np.ndarray):
-                entry, counts = _bucket_bins(values)
-                entry.update(_top_share(values, values.sum()))
+                column = _of_buckets(name, values, rows)
+                top_share = _top_share(values, values.sum())
             else:
+                shares = _shares(np.round(values.mean * rows), rows)
+                column = ColumnBaseline(name=name, shares=shares)
                 # A date may well be the same in every row, unless `by` shows that it varies.
-                entry, counts = Entry(top_share=RESTING_SHARE), np.round(values.mean * rows)
-            shares = np.append(counts, rows - round(counts.sum())) / rows
-            entry["shares"], entry["usual_missing"] = pa.array(shares), float(shares[-1])
-            entries[field.name] = entry
-        return entries
+                top_share = RESTING_SHARE
+            missing = float(column.shares[-1])
+            columns[name] = replace(column, top_share=top_share, usual_missing=missing)
+        return columns
 
     def _chance_of_unknown(self, encoded: Encoded) -> float:
         """The share of new rows that will be unknown, beyond the pool's.
@@ -126,9 +134,9 @@ class Baseline:
         return float(seen.counts[is_unknown].sum() / (seen.count + seen.missing))
 
 
-def knows_batches(baseline: Mapping[str, Entry]) -> bool:
+def knows_batches(baseline: Mapping[str, ColumnBaseline]) -> bool:
     """Whether a fit's `by` taught it what ordinary batches do."""
-    return any("usual_psi" in entry for entry in baseline.values())
+    return any(column.usual_psi is not None for column in baseline.values())
 
 
 def _statistic(field: Field, is_hashed: bool, is_looked_up: bool) -> Statistic:
@@ -141,63 +149,68 @@ def _statistic(field: Field, is_hashed: bool, is_looked_up: bool) -> Statistic:
     return Counts(field.expr, approximate=True)  # free, if an encoder counts them anyway
 
 
-def _number_bins(seen: Sample, is_private: bool) -> tuple[Entry, np.ndarray]:
+def _shares(counts: np.ndarray, rows: int) -> np.ndarray:
+    """The share of the rows in each bin. Those that `counts` leaves over are missing."""
+    return np.append(counts, rows - round(counts.sum())) / rows
+
+
+def _of_numbers(name: str, seen: Sample, rows: int, is_private: bool) -> NumberBaseline:
     """Deciles, and a bin of its own for each value that many rows share.
 
     Without that bin, its rows could all change to anything below it, and no bin would tell.
     """
     ordered, size = seen.values, len(seen.values)
     if not size:
-        return {"edges": pa.array([], pa.float64())}, np.zeros(1)
+        return NumberBaseline(name=name, shares=_shares(np.zeros(1), rows), edges=np.zeros(0))
     ends = ordered[(np.arange(1, 10) * size - 1) // 10]
     run = max(math.ceil(_LEAST_TIED_SHARE * size), 2)
     tied = np.unique(ordered[run - 1 :][ordered[run - 1 :] == ordered[: 1 - run]])
-    entry = Entry()
     if is_private:
         edges = grid_around(np.append(ends, tied))
     else:
         # A bin holds its lower edge, so an edge just above a value keeps its ties below.
         edges = np.unique([*tied, *np.nextafter([*tied, *ends], np.inf)])
-        entry["median"] = seen.median
-    entry["edges"] = pa.array(edges)
     counts = np.diff([0, *np.searchsorted(ordered, edges), size])
-    return entry, counts * seen.total / size
+    bounds = bounds_of(ordered, is_private)
+    return NumberBaseline(
+        name=name,
+        shares=_shares(counts * seen.total / size, rows),
+        edges=edges,
+        median=None if is_private else seen.median,
+        bounds=bounds,
+        usual_far=float(((ordered < bounds[0]) | (ordered > bounds[1])).mean()) if bounds else None,
+    )
 
 
-def _range(seen: Sample, is_private: bool) -> Entry:
-    if (bounds := bounds_of(seen.values, is_private)) is None:
-        return {}
-    is_far = (seen.values < bounds[0]) | (seen.values > bounds[1])
-    return {"bounds": bounds, "usual_far": float(is_far.mean())}
-
-
-def _top_share(repeats: np.ndarray, values: float) -> Entry:
+def _top_share(repeats: np.ndarray, values: float) -> float | None:
     """It counts one more of the commonest value, since a few rows can have missed a repeat."""
-    return {"top_share": float((repeats.max(initial=0) + 1) / (values + 1))} if values else {}
+    return float((repeats.max(initial=0) + 1) / (values + 1)) if values else None
 
 
-def _category_bins(
-    field: Field, seen: CountValues, encoders: Sequence[Encoded], is_private: bool
-) -> tuple[Entry, np.ndarray]:
+def _of_categories(
+    field: Field, seen: CountValues, rows: int, encoders: Sequence[Encoded], is_private: bool
+) -> ColumnBaseline:
     """The commonest categories that the model holds anyway, spelled as its encoder sees them."""
     # What an encoder sees may rest on other columns too, as a fill by group does.
     own = [x for x in encoders if columns_of([x.field.expr]) == [field.expr]]
     own = [x for x in own if x.field.kind == "string"]
     if is_private or not (own or field.kind == "boolean"):
-        return _bucket_bins(_hashed(field, seen))
-    entry: Entry = {}
+        return _of_buckets(field.name, _hashed(field, seen), rows)
+    encoded_as = None
     if field.kind == "string":
         encoded = own[0]
         if encoded.field.expr != field.expr:
-            entry["encoded_as"] = [encoded.step, encoded.field.name]
+            encoded_as = [encoded.step, encoded.field.name]
             seen = _commonest(seen, _MOST_HASHED)
             chunk = Chunk({field.expr: seen.values}, len(seen.values))
             cleaned = chunk.array(as_encoded(field.expr, encoded.field.expr))
             seen = CountValues.of(cleaned, seen.counts).with_totals_of([seen])
         seen = _commonest(seen, _TOP_VALUES)
         seen = seen.only(np.flatnonzero(~encoded.unknown_among(seen.values)))
-    entry["values"] = seen.values
-    return entry, np.append(seen.counts, seen.rest)
+    shares = _shares(np.append(seen.counts, seen.rest), rows)
+    return CategoryBaseline(
+        name=field.name, shares=shares, values=seen.values, encoded_as=encoded_as
+    )
 
 
 def _commonest(seen: CountValues, most: int) -> CountValues:
@@ -216,8 +229,9 @@ def _hashed(field: Field, seen: CountValues) -> np.ndarray:
     return np.bincount(buckets.to_numpy(), seen.counts, BUCKETS) + seen.rest / BUCKETS
 
 
-def _bucket_bins(rows: np.ndarray) -> tuple[Entry, np.ndarray]:
-    top = np.argsort(-rows, kind="stable")[:_TOP_VALUES]
-    common = top[rows[top] >= _LEAST_ROWS_IN_OWN_BIN]
-    counts = np.bincount(bins_of_buckets(common), rows, len(common) + SHARED_BINS)
-    return {"buckets": pa.array(common)}, counts
+def _of_buckets(name: str, seen: np.ndarray, rows: int) -> HashedBaseline:
+    """`seen` has the rows in each hash bucket."""
+    top = np.argsort(-seen, kind="stable")[:_TOP_VALUES]
+    common = top[seen[top] >= _LEAST_ROWS_IN_OWN_BIN]
+    counts = np.bincount(bins_of_buckets(common), seen, len(common) + SHARED_BINS)
+    return HashedBaseline(name=name, shares=_shares(counts, rows), buckets=common)

@@ -8,23 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from prepspark.columns.names import matched
 from prepspark.columns.table import FEATURE
 from prepspark.engines import frame_of
-from prepspark.engines.base import Frame
 from prepspark.errors import PrepError, listed, suggestion
 from prepspark.expr import ops, types
-from prepspark.expr.nodes import Column, Expr, Literal
 from prepspark.expr.text import label_of
 from prepspark.fitting.gatherer import Gatherer
 from prepspark.model.binding import bind
-from prepspark.model.drift.bins import Bins
 from prepspark.model.drift.broken import Measured
+from prepspark.model.drift.column_baselines import NumberBaseline
 from prepspark.model.drift.columns import Encoded, encoded_columns, used_features
 from prepspark.model.drift.limits import Limits
 from prepspark.model.drift.result import Drift
 from prepspark.model.drift.verdict import ColumnDrift, Unknown
-from prepspark.model.precision import as_fitted
 from prepspark.model.privacy import private_columns
 from prepspark.model.state import Fitted
 from prepspark.stats.base import Ask, NotYet, RowCount
@@ -39,33 +35,35 @@ _MOST_UNKNOWN_VALUES = 10
 def check(fitted: Fitted, batch: Any, limits: Limits) -> Drift:
     frame = frame_of(batch, fitted.schema)
     names = _chosen(fitted, limits)
-    inputs = _inputs(fitted, frame, names)
-    tables = fitted.replay(inputs | as_fitted(fitted, inputs), training=False, checks_values=False)
+    bound = bind(fitted, frame.schema, frame.has_values, training=False)
+    if absent := [name for name in names if name not in bound.found]:
+        raise PrepError(f"drift.columns: the batch has no column {listed(absent)}.")
+    inputs, tables = bound.inputs(), bound.tables()
     encoders, private = encoded_columns(fitted.steps, tables), private_columns(fitted.tables)
     gatherer = Gatherer(frame, "drift check")
     ask = gatherer.asker()
 
     def measure(name: str) -> ColumnDrift:
-        bins, is_private = Bins(name, fitted.baseline[name]), name in private
-        has_median = "median" in bins.saved and not is_private
-        usual = bins.saved.get("usual_unknown", 0.0)
+        baseline, is_private = fitted.baseline[name], name in private
+        has_median = isinstance(baseline, NumberBaseline) and baseline.median is not None
+        shows_median, usual = has_median and not is_private, baseline.usual_unknown
         [rows, found], extent, sampled, unknown = NotYet.together(
             lambda: ask(
-                [RowCount(), Counts(bins.index(inputs[name], tables, fitted.schema[name]))]
+                [RowCount(), Counts(baseline.index(inputs[name], tables, fitted.schema[name]))]
             ),
-            lambda: bins.extent(tables[0].plain[name].expr, ask),
-            lambda: ask([SampledNumbers(ops.number(inputs[name]))] if has_median else []),
+            lambda: baseline.extent(tables[0].plain[name].expr, ask),
+            lambda: ask([SampledNumbers(ops.number(inputs[name]))] if shows_median else []),
             lambda: NotYet.for_each(
                 lambda encoded: _unknown(encoded, usual, private, limits, ask), encoders[name]
             ),
         )
-        counts = np.append(np.zeros(len(bins.shares) - 1), found.missing)
+        counts = np.append(np.zeros(len(baseline.shares) - 1), found.missing)
         counts[found.values.to_numpy()] = found.counts
-        usual_psi, trained = bins.saved.get("usual_psi", 0.0), bins.rows(fitted.rows or rows)
+        usual_psi, trained = baseline.usual_psi or 0.0, baseline.rows(fitted.rows or rows)
         return ColumnDrift(
-            Measured(bins, counts, extent, trained, is_private),
+            Measured(baseline, counts, extent, trained, is_private),
             median=sampled[0].median if sampled else None,
-            limit=limits.on_psi(name, usual_psi, bins.shares, rows, trained),
+            limit=limits.on_psi(name, usual_psi, baseline.shares, rows, trained),
             unknown=max(unknown, key=lambda each: each.share - each.limit, default=Unknown(name)),
             is_loosened=limits.is_loosened(name),
             has_own_limit=limits.has_own_limit(name),
@@ -102,19 +100,6 @@ def _chosen(fitted: Fitted, limits: Limits) -> list[str]:
             log.warning("The model drops %r, so it has no baseline to check that against.", name)
     wanted = set(limits.columns or (field.name for field in used_features(raw, fitted.output)))
     return [name for name in fitted.baseline if name in wanted and name not in limits.exclude]
-
-
-def _inputs(fitted: Fitted, frame: Frame, names: Sequence[str]) -> dict[str, Expr]:
-    """The batch's column for each of the model's. One of another kind is null, or was refused."""
-    bind(fitted, frame.schema, frame.has_values, training=False)  # for its errors
-    found = matched(fitted.schema, frame.schema)
-    if absent := [name for name in names if name not in found]:
-        raise PrepError(f"drift.columns: the batch has no column {listed(absent)}.")
-    inputs: dict[str, Expr] = {name: Literal(None, dtype) for name, dtype in fitted.schema.items()}
-    for name, own in found.items():
-        if types.kind(frame.schema[own]) == types.kind(fitted.schema[name]):
-            inputs[name] = Column(own, frame.schema[own])
-    return inputs
 
 
 def _unknown(

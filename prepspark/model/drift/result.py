@@ -44,7 +44,7 @@ class Drift:
     @property
     def drifted(self) -> list[str]:
         """The columns that have drifted, worst first."""
-        return [each.bins.name for each in self._worst_first() if each.changes]
+        return [each.baseline.name for each in self._worst_first() if each.changes]
 
     def summary(self) -> pd.DataFrame:
         """Each raw column's measures.
@@ -141,7 +141,9 @@ class Drift:
         return f"{count:,} of {counted(len(self.columns), 'column')} {verb} drifted {batch}"
 
     def __repr__(self) -> str:
-        lines = [f"{x.bins.name!r} {words}." for x in self._worst_first() for words in x.changes]
+        lines = [
+            f"{x.baseline.name!r} {words}." for x in self._worst_first() for words in x.changes
+        ]
         more = [f"and {len(lines) - _MOST_LINES:,} more"] if len(lines) > _MOST_LINES else []
         return "\n  ".join(
             [self._headline() + (":" if lines else "."), *lines[:_MOST_LINES], *more]

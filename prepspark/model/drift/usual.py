@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
 from prepspark.columns.table import Table
 from prepspark.errors import PrepError, suggestion
@@ -16,9 +16,8 @@ from prepspark.expr.hashes import QuickHash
 from prepspark.expr.nodes import Expr, Literal
 from prepspark.expr.text import GroupKey, text
 from prepspark.fitting.gatherer import Gatherer
-from prepspark.model.drift.bins import Bins
+from prepspark.model.drift.column_baselines import ColumnBaseline, NumberBaseline
 from prepspark.model.drift.columns import Encoded
-from prepspark.model.drift.entry import Entry
 from prepspark.model.drift.limits import psi_by_chance, psi_terms, share_by_chance
 from prepspark.model.drift.ranges import ONE_FREAK_IN, grid_around
 from prepspark.stats.base import Ask, NotYet
@@ -61,20 +60,21 @@ def batch_of(raw: Table, by: Sequence[str]) -> Expr:
 
 
 def usual_drift(
-    baseline: Mapping[str, Entry],
+    baseline: Mapping[str, ColumnBaseline],
     encoders: Mapping[str, Sequence[Encoded]],
     tables: Sequence[Table],
     batch: Expr,
     gatherer: Gatherer,
-) -> dict[str, Entry]:
-    """Each column's entry, with what its batches did. They tell nothing if all are too small."""
+) -> dict[str, ColumnBaseline]:
+    """Each column's baseline, with what its batches did. They tell nothing if all are too small."""
     ask = gatherer.asker()
 
     def measure(name: str) -> list[Any]:
-        bins, raw = Bins(name, baseline[name]), tables[0].plain[name].expr
+        column, raw = baseline[name], tables[0].plain[name].expr
+        bins = ByBatch(column.index(raw, tables, raw.type), len(column.shares), batch)
         return NotYet.together(
-            lambda: ask([ByBatch(bins.index(raw, tables, raw.type), len(bins.shares), batch)])[0],
-            lambda: bins.extent(raw, ask, batch),
+            lambda: ask([bins])[0],
+            lambda: column.extent(raw, ask, batch),
             lambda: NotYet.for_each(partial(_unknowns, batch, ask), encoders[name]),
         )
 
@@ -104,35 +104,36 @@ def _unknowns(batch: Expr, ask: Ask, encoded: Encoded) -> _Unknowns:
 
 
 def _with_usual(
-    entry: Entry,
+    column: ColumnBaseline,
     seen: BatchHistograms,
     extents: ExtentValues | None,
     unknowns: Sequence[_Unknowns],
     encoders: Sequence[Encoded],
-) -> Entry:
+) -> ColumnBaseline:
     total, sizes = seen.counts.sum(axis=0), seen.counts[:-1].sum(axis=1)
-    trained, entry = int(total.sum()), entry.copy()
-    entry["shares"] = pa.array(total / trained)
+    trained = int(total.sum())
+    column = replace(column, shares=total / trained)
     telling = _telling(sizes, trained)
     if not len(telling):
-        return entry
+        return column
     counts, rows = seen.counts[telling], sizes[telling]
-    values = rows - counts[:, -1]
-
-    entry["usual_psi"] = _usual_psi(counts, total)
-    entry["regular"] = ((counts > 0).mean(axis=0) >= _REGULAR_SHARE).tolist()
-    entry["is_filled"] = bool((values > 0).mean() >= _REGULAR_SHARE)
-    entry["usual_missing"] = _usual_share(counts[:, -1], rows)
     if extents is not None:
-        entry.update(_usual_extents(entry, counts, extents.take(telling)))
+        column = _with_usual_extents(column, counts, extents.take(telling))
 
-    entry["usual_unknown"] = 0.0
+    usual_unknown = 0.0
     for unknown, encoded in zip(unknowns, encoders, strict=True):
         places = np.searchsorted(seen.batches, unknown.batches)
         found = np.bincount(places, unknown.rows, len(seen.counts)) + unknown.already
         usual = _usual_share(found[telling], rows) + float(unknown.borderline_rows) / trained
-        entry["usual_unknown"] = max(entry["usual_unknown"], usual - encoded.pooled_share)
-    return entry
+        usual_unknown = max(usual_unknown, usual - encoded.pooled_share)
+    return replace(
+        column,
+        usual_psi=_usual_psi(counts, total),
+        regular=((counts > 0).mean(axis=0) >= _REGULAR_SHARE).tolist(),
+        is_filled=bool((counts[:, -1] < rows).mean() >= _REGULAR_SHARE),
+        usual_missing=_usual_share(counts[:, -1], rows),
+        usual_unknown=usual_unknown,
+    )
 
 
 def _telling(sizes: np.ndarray, trained: int) -> np.ndarray:
@@ -155,22 +156,23 @@ def _usual_psi(counts: np.ndarray, total: np.ndarray) -> float:
     return _worst_ordinary(psi - np.interp(np.log(rows), np.log(grid), chance), _FREAK_PSI)
 
 
-def _usual_extents(entry: Entry, counts: np.ndarray, extents: ExtentValues) -> Entry:
-    """What the rules on a range and on a stuck column need."""
-    values, usual = counts[:, :-1].sum(axis=1), Entry()
-    if "bounds" in entry and values.any():
+def _with_usual_extents(
+    column: ColumnBaseline, counts: np.ndarray, extents: ExtentValues
+) -> ColumnBaseline:
+    """Adds what the rules on a range and on a stuck column need."""
+    values = counts[:, :-1].sum(axis=1)
+    if isinstance(column, NumberBaseline) and column.bounds and values.any():
         far = extents.below + extents.above
-        usual["usual_far"] = _usual_share(far[values > 0], values[values > 0])
+        column = replace(column, usual_far=_usual_share(far[values > 0], values[values > 0]))
     counts, spans, values = (each[values > 1] for each in (counts, extents.span, values))
-    usual["may_stick"] = _may_stick(counts[:, :-1], spans == 0)
-    if "edges" in entry and len(spans) >= _LEAST_BATCHES_FOR_SPAN:
+    if isinstance(column, NumberBaseline) and len(spans) >= _LEAST_BATCHES_FOR_SPAN:
         least = np.sort(spans)[round(len(spans) / ONE_FREAK_IN)]
         least = max(spans.min(), least / 2)
         if 0 < least < np.inf:
-            is_private = "median" not in entry
-            usual["least_span"] = float(grid_around(least)[0] if is_private else least)
-            usual["usual_values"] = int(np.median(values))
-    return usual
+            is_private = column.median is None
+            least = float(grid_around(least)[0] if is_private else least)
+            column = replace(column, least_span=least, usual_values=int(np.median(values)))
+    return replace(column, may_stick=_may_stick(counts[:, :-1], spans == 0))
 
 
 def _may_stick(counts: np.ndarray, is_stuck: np.ndarray) -> list[bool]:

@@ -12,7 +12,7 @@ import numpy as np
 
 from prepspark.errors import listed
 from prepspark.model.drift import broken
-from prepspark.model.drift.bins import Bins
+from prepspark.model.drift.column_baselines import CategoryBaseline, ColumnBaseline, NumberBaseline
 from prepspark.model.drift.limits import psi_terms
 from prepspark.model.drift.words import number_label, percent, shortened
 
@@ -51,8 +51,8 @@ class ColumnDrift:
     has_own_limit: bool
 
     @property
-    def bins(self) -> Bins:
-        return self.measured.bins
+    def baseline(self) -> ColumnBaseline:
+        return self.measured.baseline
 
     @property
     def is_private(self) -> bool:
@@ -65,7 +65,7 @@ class ColumnDrift:
 
     @property
     def psi(self) -> float:
-        return float(psi_terms(self.bins.shares, self.seen).sum())
+        return float(psi_terms(self.baseline.shares, self.seen).sum())
 
     @property
     def severity(self) -> tuple[bool, float]:
@@ -75,7 +75,7 @@ class ColumnDrift:
 
     def table(self) -> list[Row]:
         """The bins that hold any row, and then the commonest unknown values."""
-        shares = zip(self._labels, self.bins.shares.tolist(), self.seen.tolist(), strict=True)
+        shares = zip(self._labels, self.baseline.shares.tolist(), self.seen.tolist(), strict=True)
         rows = [Row(*each, False) for each in shares if max(each[1:]) > 1e-12]
         # The model does not know how common each pooled value was.
         expected = math.nan if self.unknown.pooled_share else 0.0
@@ -83,7 +83,7 @@ class ColumnDrift:
 
     @cached_property
     def _labels(self) -> list[str]:
-        return self.bins.labels(self.is_private)
+        return self.baseline.labels(self.is_private)
 
     @cached_property
     def rules(self) -> dict[str, str]:
@@ -91,7 +91,7 @@ class ColumnDrift:
         column, renamed = self.measured, self._renamed()
         found = {OUT_OF_RANGE: broken.far_outside(column)}
         # Without `by`, only the user can know that a column is often patchy or constant.
-        if "usual_psi" in self.bins.saved or not self.has_own_limit:
+        if self.baseline.usual_psi is not None or not self.has_own_limit:
             found |= {MISSING_VALUES: broken.too_many_missing(column), STUCK: broken.stuck(column)}
         if self._has_emptied() and not found.get(MISSING_VALUES):
             found[MISSING_VALUES] = broken.missing_words(column)
@@ -111,13 +111,13 @@ class ColumnDrift:
 
     def _worst_bin(self) -> int:
         """The category, or else the missing values, that moved the index the most."""
-        terms = psi_terms(self.bins.shares, self.seen)
+        terms = psi_terms(self.baseline.shares, self.seen)
         terms[-2] = -1  # all the other categories
         return int(np.argmax(terms))
 
     def _has_emptied(self) -> bool:
         """Whether all its values are gone. If most were missing anyway, the index barely moves."""
-        is_due = self._is_due(1 - self.bins.shares[-1], self.bins.saved.get("is_filled", True))
+        is_due = self._is_due(1 - self.baseline.shares[-1], self.baseline.is_filled)
         return bool(self.seen[-1] == 1 and is_due)
 
     def _renamed(self) -> list[int]:
@@ -125,19 +125,20 @@ class ColumnDrift:
 
         A small category's new name stays within both limits.
         """
-        if "values" not in self.bins.saved or self.is_private:
+        if not isinstance(self.baseline, CategoryBaseline) or self.is_private:
             return []
-        excess = self.unknown.share - self.bins.saved.get("usual_unknown", 0.0)
-        is_due = self._is_due(self.bins.shares, np.array(self.bins.saved.get("regular", True)))
-        is_gone = is_due & (self.seen == 0) & (self.bins.shares <= 2 * excess)
+        excess = self.unknown.share - self.baseline.usual_unknown
+        is_due = self._is_due(self.baseline.shares, self.baseline.regular)
+        is_gone = is_due & (self.seen == 0) & (self.baseline.shares <= 2 * excess)
         return np.flatnonzero(is_gone[:-2]).tolist()
 
-    def _is_due(self, share: Any, is_regular: Any) -> Any:
+    def _is_due(self, share: Any, regular: bool | list[bool] | None) -> Any:
         """Whether rows with this training share cannot be absent, by chance or on a usual day."""
+        is_regular = np.array(True if regular is None else regular)
         return (share * self.measured.rows >= _SURE_ROWS) & is_regular & (not self.is_loosened)
 
     def _moves(self) -> Iterator[str]:
-        expected, seen = self.bins.shares, self.seen
+        expected, seen = self.baseline.shares, self.seen
         is_missing = psi_terms(expected, seen)[-1] >= self.psi / 4
         has_shape = len(seen) > 2 and seen[:-1].any() and expected[:-1].any()
         if is_missing or not has_shape:
@@ -153,10 +154,11 @@ class ColumnDrift:
         def told(what: str, before: float, now: float) -> str:
             return f"is {what} in {percent(now)} of its values; it was {percent(before)}"
 
-        if "buckets" in self.bins.saved or self.is_private:
+        baseline = self.baseline
+        if self.is_private or not isinstance(baseline, (CategoryBaseline, NumberBaseline)):
             moved = percent(np.abs(seen - expected).sum() / 2)
             return f"has changed in at least {moved} of its values, which are not shown"
-        if "values" in self.bins.saved:
+        if isinstance(baseline, CategoryBaseline):
             at = int(np.argmax(psi_terms(expected, seen)[:-1]))
             if np.abs(seen - expected)[at] < np.abs(seen - expected)[-1] / 2:
                 return told("none of the usual categories", expected[-1], seen[-1])
@@ -165,16 +167,16 @@ class ColumnDrift:
         edge = int(np.argmax(np.abs(gains)))
         is_upwards = bool(gains[edge] < 0)
         side = slice(edge + 1, None) if is_upwards else slice(edge + 1)
-        words = told(self.bins.beyond(edge, is_upwards), expected[side].sum(), seen[side].sum())
-        if self.median is None or (trained := self.bins.saved.get("median")) is None:
+        words = told(baseline.beyond(edge, is_upwards), expected[side].sum(), seen[side].sum())
+        if self.median is None or baseline.median is None:
             return words
-        before, now = number_label(trained), number_label(self.median)
+        before, now = number_label(baseline.median), number_label(self.median)
         return words if before == now else f"{words}. Its median went from about {before} to {now}"
 
     def _unknown_words(self, renamed: list[str]) -> str:
         unknown = self.unknown
         words = f"no longer has {listed(map(shortened, renamed), 3)}, and " if renamed else ""
-        what = "has" if unknown.column == self.bins.name else f"gives {unknown.column!r}"
+        what = "has" if unknown.column == self.baseline.name else f"gives {unknown.column!r}"
         share = percent(unknown.share + unknown.pooled_share)
         words += f"{what} an unknown category in {share} of the rows"
         if unknown.share > unknown.limit:

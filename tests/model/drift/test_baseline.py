@@ -54,7 +54,9 @@ PEOPLE = {
 
 
 def held_by(model):
-    return str([as_python(x) for bins in model.fitted.baseline.values() for x in bins.values()])
+    return str(
+        [as_python(x) for each in model.fitted.baseline.values() for x in vars(each).values()]
+    )
 
 
 @pytest.mark.parametrize(
@@ -142,7 +144,7 @@ def test_the_baseline_of_a_long_table_is_fair_to_cycles_and_counts_the_missing(c
     rows = np.arange(2**18)
     values = pa.array(rows % cycle, mask=rows >= 0.75 * len(rows)).cast(dtype)
     model = fit([], {"x": values})
-    assert model.fitted.baseline["x"]["shares"][-1].as_py() == pytest.approx(0.25)
+    assert model.fitted.baseline["x"].shares[-1] == pytest.approx(0.25)
     assert psi(model, values) < (0.02 if dtype == "string" else 0.005)
 
 
@@ -177,8 +179,8 @@ def test_by_takes_one_pass_and_no_room_however_many_batches_it_makes():
     table = pa.table({"x": rows % 7, "few": rows // 30_000, "many": rows % (10 * MOST_BATCHES)})
     few, many = (steps.fit(table, drift_by=by) for by in ("few", "many"))
     assert few.passes == many.passes == 2
-    assert "usual_psi" in many.fitted.baseline["x"]
-    assert many.fitted.baseline["x"]["shares"] == few.fitted.baseline["x"]["shares"]
+    assert many.fitted.baseline["x"].usual_psi is not None
+    assert many.fitted.baseline["x"].shares.tolist() == few.fitted.baseline["x"].shares.tolist()
     assert len(held_by(many)) < 1_000
 
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pytest
 
 import prepspark as prep
-from prepspark.steps.learned import as_python
+from prepspark.model.drift.column_baselines import HashedBaseline
 from tests.conftest import ROOT
 
 SCALE = prep.Pipeline([prep.StandardScaler()], keep="day")
@@ -163,10 +163,11 @@ def test_a_private_columns_range_names_no_value():
         assert not re.search(r"\d\d,?\d{3}", repr(drift) + str(drift.details("pay").index))
     # Any table whose values lie between the same points of the grid gives the same figures.
     other = steps.fit(train.assign(pay=train.pay * 1.001 + 3), drift_by="day")
-    for figure in ("bounds", "least_span"):
-        assert len({str(as_python(x.fitted.baseline["pay"][figure])) for x in (model, other)}) == 1
+    ours, theirs = (each.fitted.baseline["pay"] for each in (model, other))
+    assert ours.bounds and ours.least_span
+    assert (ours.bounds, ours.least_span) == (theirs.bounds, theirs.least_span)
     hashed = prep.Pipeline([prep.HashEncoder("pay")], keep="day").fit(train, drift_by="day")
-    assert not {"bounds", "least_span"} & hashed.fitted.baseline["pay"].keys()
+    assert isinstance(hashed.fitted.baseline["pay"], HashedBaseline)
 
 
 def test_a_model_that_is_too_old_for_a_rule_skips_it():

@@ -86,7 +86,7 @@ def test_a_column_that_only_a_formula_read_is_checked_and_never_shown(hiding):
     assert (model.passes, model.drift(STAFF).drifted) == (1, [])
     drift = model.drift(STAFF.assign(**{"Pay": STAFF.Pay * 1.6, "E-mail": "x@secret.test"}))
     assert sorted(drift.drifted) == ["E-mail", "Pay"]
-    held = [as_python(x) for entry in model.fitted.baseline.values() for x in entry.values()]
+    held = [as_python(x) for each in model.fitted.baseline.values() for x in vars(each).values()]
     shown = [repr(drift), drift.to_html(), *(drift.details(x).index for x in ("E-mail", "Pay"))]
     assert not re.search("secret|76,?543|87,?654|98,?765|122,?46|140,?24", str([held, shown]))
 
@@ -94,13 +94,13 @@ def test_a_column_that_only_a_formula_read_is_checked_and_never_shown(hiding):
 def test_dropping_a_copy_or_a_formulas_result_hides_nothing_of_the_column_that_stays():
     steps = [RATE, prep.CleanNames(), prep.MinMaxScaler("pay", suffix="_unit")]
     model = prep.Pipeline([*steps, prep.Drop(["pay_unit", "rate"])]).fit(STAFF)
-    assert model.fitted.baseline["Pay"]["median"] == STAFF.Pay.median()
+    assert model.fitted.baseline["Pay"].median == STAFF.Pay.median()
 
 
 def test_a_value_that_a_formula_replaced_is_not_kept():
     steps = [prep.Derive({"E-mail": "split_part(`E-mail`, '@', 2)"}), prep.OneHotEncoder()]
     model = prep.Pipeline(steps).fit(STAFF)
-    assert model.fitted.baseline["E-mail"]["values"].to_pylist() == ["a.test", "b.test"]
+    assert model.fitted.baseline["E-mail"].values.to_pylist() == ["a.test", "b.test"]
 
 
 def test_a_formulas_result_that_is_dropped_is_not_shown():
