@@ -35,21 +35,15 @@ _ADAPTERS = {
 _SUBMODULES = ("extend", "mlflow", "mllib")
 _IN_PLACE = "transform always returns a new table"
 _SPARSE = "for sparse output, use model.to_matrix(frame) or transform(frame, vector='features')"
-_NOT_RANDOM = "every row is used, and the result is the same on each run"
 _OPTIONS = {
     "sparse_output": _SPARSE,
     "sparse": _SPARSE,
     "copy": _IN_PLACE,
     "dtype": "codes are integers, and measurements are doubles",
     "missing_values": "null and NaN are missing; for another mark, put Replace first",
-    "keep_empty_features": "an empty column is an error, unless strategy='constant'",
-    "unknown_value": "handle_unknown='ignore' gives null, which Imputer can then fill",
-    "encoded_missing_value": "a missing value stays null, which Imputer can then fill",
-    "encode": "bins are numbered; put OneHotEncoder on the same columns after this step",
-    "target_type": "it follows from the target's type",
+    "encode": "bins are numbered, unless you set one_hot=True",
     "score_func": "use score='f_classif', 'f_regression', 'chi2' or 'mutual_info'",
-    "random_state": _NOT_RANDOM,
-    "subsample": _NOT_RANDOM,
+    "random_state": "every row is used, and the result is the same on each run",
     "shuffle": "a row's fold follows from its `ids`",
 }
 _AFTER_FIT = "fit changes nothing, and returns a model. Keep it: model = {}.fit(frame)"

@@ -23,7 +23,7 @@ def frame_of(table: Any, fitted: Mapping[str, pa.DataType] | None = None) -> Fra
         from prepspark.engines.pandas import PandasFrame
 
         return PandasFrame(table).expecting(fitted or {})
-    if "polars" in sys.modules and isinstance(table, sys.modules["polars"].DataFrame):
+    if is_polars(table):
         from prepspark.engines.polars import PolarsFrame
 
         return PolarsFrame(table)
@@ -46,6 +46,10 @@ def steady_frame_of(table: Any) -> Frame:
 
         table = at_one_version(table)
     return frame_of(table)
+
+
+def is_polars(table: Any) -> bool:
+    return "polars" in sys.modules and isinstance(table, sys.modules["polars"].DataFrame)
 
 
 def _is_spark(table: Any) -> bool:

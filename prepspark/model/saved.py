@@ -13,6 +13,7 @@ import pyarrow as pa
 from prepspark.errors import PrepError
 from prepspark.expr import types
 from prepspark.model import format_1
+from prepspark.model.drift.column_baselines import loaded_baseline, saved_baseline
 from prepspark.model.state import Derivation, Extension, Fitted, Reading
 from prepspark.steps.fitted import FittedStep
 from prepspark.steps.learned import Learned
@@ -66,7 +67,7 @@ def to_files(fitted: Fitted, fingerprint: str) -> dict[str, bytes]:
             }
             for step in fitted.steps
         ],
-        "baseline": encode(fitted.baseline),
+        "baseline": encode(saved_baseline(fitted.baseline)),
         "readings": {name: reading._asdict() for name, reading in fitted.readings.items()},
     }
     # One row, with a list column for each array.
@@ -130,7 +131,7 @@ def _fitted(manifest: Mapping[str, Any], data: bytes) -> Fitted:
         tuple(steps),
         tuple(manifest["passes"]),
         manifest["rows"],
-        decode(manifest["baseline"]),
+        loaded_baseline(decode(manifest["baseline"])),
         {name: Reading(**each) for name, each in manifest["readings"].items()},
         manifest["time_zone"],
         Derivation(**manifest["derivation"]),

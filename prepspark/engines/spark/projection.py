@@ -10,7 +10,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql.types import StructField, StructType
 
 from prepspark.backends.matrix import Layout
-from prepspark.engines.base import Frame, Outputs
+from prepspark.engines.base import Outputs
 from prepspark.engines.spark import carrying
 from prepspark.engines.spark.frame import SparkFrame, vector_field
 from prepspark.engines.spark.shipping import shipped
@@ -55,22 +55,3 @@ class Projection:
             for field in self.source.fields_of(self.outputs)
         ]
         return StructType([*fields, *([vector_field(*self.vector)] if self.vector else [])])
-
-
-class Deferred(Frame):
-    """A Spark frame whose transforms give a `Projection`."""
-
-    def __init__(self, source: SparkFrame) -> None:
-        super().__init__(list(source.schema), list(source.schema.values()))
-        self._source = source
-
-    def project(self, outputs: Outputs, rows: Expr | None) -> Projection:
-        return Projection(self._source, outputs, rows)
-
-    def vector(
-        self, outputs: Outputs, rows: Expr | None, name: str, layout: Layout, slots: pa.Array
-    ) -> Projection:
-        return Projection(self._source, outputs, rows, (name, layout, slots))
-
-    def has_values(self, name: str) -> bool:
-        return self._source.has_values(name)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from pyspark.sql import DataFrame, functions
 
@@ -13,7 +13,7 @@ from prepspark.columns.names import matched
 from prepspark.columns.table import FEATURE
 from prepspark.engines.spark import direct
 from prepspark.engines.spark.frame import SparkFrame
-from prepspark.engines.spark.projection import Deferred, Projection
+from prepspark.engines.spark.projection import Projection
 from prepspark.engines.spark.stores import NeedsSpark
 from prepspark.errors import PrepError, listed
 from prepspark.jobs.config.schema import Config
@@ -21,6 +21,7 @@ from prepspark.jobs.read.derived import resting_on
 from prepspark.jobs.sql import clock, purity
 from prepspark.jobs.write.input_rows import InputRows, column
 from prepspark.model import Model
+from prepspark.model.plan import plan_of
 
 log = logging.getLogger("prepspark")
 
@@ -115,11 +116,11 @@ def prepare(
 ) -> Batch:
     """Prepare each part's rows; those of the parts in `training` as training rows."""
     assert config.output is not None
-    # The model gives back what the frame makes of its outputs.
-    sources: dict[str, Any] = {part: Deferred(frame) for part, frame in frames.items()}
-    prepared: dict[str, Projection] = {
-        part: model.transform(frame, training=part in training, vector=config.output.vector)
-        for part, frame in sources.items()
+    prepared = {
+        part: Projection(
+            frame, *plan_of(model.fitted, frame, part in training, config.output.vector)
+        )
+        for part, frame in frames.items()
     }
     # A step such as CleanNames may have renamed a column that the config names.
     carried = [f for f in model.fitted.output.plain.values() if f.role != FEATURE]

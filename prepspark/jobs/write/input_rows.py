@@ -60,8 +60,8 @@ class InputRows:
         return _united([self._partition_columns(part) for part in self._parts])
 
     def _partition_columns(self, part: SparkFrame) -> DataFrame:
-        entries = bind(self._model.fitted, part.schema, part.has_values, training=False).entries
-        fields = {entry.name: entry for entry in entries if isinstance(entry, Field)}
+        output = bind(self._model.fitted, part.schema, part.has_values, training=False).output
+        fields = {entry.name: entry for entry in output.entries if isinstance(entry, Field)}
         return part.project(named([fields[name] for name in self._partition_by]), None)
 
 
