@@ -8,6 +8,8 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
+import pyarrow as pa
+
 from prepspark import hints
 from prepspark.columns.decoding import Decoding
 from prepspark.columns.selectors import Columns, Selector, as_selector, numeric
@@ -15,7 +17,7 @@ from prepspark.columns.table import Block, Entry, Field, Table
 from prepspark.errors import PrepError, prefixed
 from prepspark.expr import types
 from prepspark.expr.nodes import Expr, Pending
-from prepspark.options import changed_options, option, options_of, parse_options, text
+from prepspark.options import Parser, changed_options, option, options_of, parse_options, text
 from prepspark.stats.base import Ask
 from prepspark.steps.checks import require_kinds
 from prepspark.steps.learned import SPREAD, Learned, Values, as_python
@@ -24,6 +26,16 @@ from prepspark.steps.rounding import without_noise
 if TYPE_CHECKING:
     from prepspark.engines.base import FrameLike, FrameT
     from prepspark.model import Model
+
+
+def later_option(default: Any, parser: Parser) -> Any:
+    """Declare an option that a step gains after its release. The default must do what it did.
+
+    While the option has its default, a model neither saves it nor counts it in its fingerprint. So
+    the default may never change.
+    """
+    metadata = {**option(default, parser).metadata, "is_later": True}
+    return dataclasses.field(default=default, kw_only=True, metadata=metadata)
 
 
 @dataclass(frozen=True, repr=False)
@@ -233,6 +245,19 @@ class Step:
     def summarise(self, values: Values) -> Values:
         """One column's row of the step's `summary`."""
         return {name: as_python(values[name]) for name in self.summary_columns}
+
+    def comparable(self, values: Values) -> Values:
+        """What `Model.diff` compares of one column. By default, its values and its summary.
+
+        Arrays named "categories" and "rare" are compared as sets. An array as long as "categories"
+        is taken to hold a value for each category.
+        """
+        is_complete = values.keys() >= set(self.summary_columns)
+        return values if is_complete else self.summarise(values) | values
+
+    def code_labels(self, values: Values) -> pa.Array | None:
+        """What each of one column's codes stands for, as text. None if the step does not know."""
+        return None
 
     def _selector(self) -> Selector:
         return self.default_columns if self.columns is None else as_selector(self.columns)
