@@ -69,7 +69,7 @@ def read_directly(frame, *names):
     """What the tasks would read, by column."""
     source = SparkFrame(frame)
     reader = source.reader([Column(name, source.schema[name]) for name in names])
-    batches = list(reader.batches([pa.record_batch([range(len(reader.tasks))], ["task"])], 64))
+    batches = list(reader.all_batches(64))
     return [[x for batch in batches for x in batch[at].to_pylist()] for at in range(len(names))]
 
 

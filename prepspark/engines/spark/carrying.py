@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
-from pyspark.sql import DataFrame, functions
+from pyspark.sql import Column, DataFrame, functions
 from pyspark.sql import types as spark_types
 from pyspark.sql.types import DataType, StructField, StructType
 
@@ -25,36 +26,27 @@ def mapped(
     result = source.mapInArrow(task, StructType(returned))
     result = _cast(result, returned, [field.dataType for field in fields])
     if is_connect(result):
-        result = _with_plain_text(result, result.schema.fields)
+        # Spark Connect gives a task's strings an explicit collation, and Spark 3.5 cannot read a
+        # file that names one. Spark drops a cast from string to string, so this goes via binary.
+        found, text = result.schema.fields, spark_types.StringType()
+        dtypes = ["string" if x.dataType == text else x.dataType for x in found]
+        result = _cast(result, found, dtypes, via="binary")
     return result.toDF(*(field.name for field in fields))
 
 
-def _with_plain_text(frame: DataFrame, fields: Sequence[StructField]) -> DataFrame:
-    """Connect spells out the collation of a task's text, and Spark 3.5 cannot read that in a file.
-
-    Spark skips a cast from text to text, so this goes by way of bytes.
-    """
-    return frame.select(
-        *(
-            functions.col(x.name).cast("binary").cast("string").alias(x.name, metadata=x.metadata)
-            if x.dataType == spark_types.StringType()
-            else x.name
-            for x in fields
-        )
-    )
-
-
-def _cast(frame: DataFrame, fields: Sequence[StructField], dtypes: list[DataType]) -> DataFrame:
+def _cast(
+    frame: DataFrame, fields: Sequence[StructField], dtypes: list[Any], via: str | None = None
+) -> DataFrame:
+    """Casts each column that does not have its type in `dtypes` yet, and keeps its metadata."""
     if dtypes == [field.dataType for field in fields]:
         return frame
-    return frame.select(
-        *(
-            x.name
-            if x.dataType == dtype
-            else functions.col(x.name).cast(dtype).alias(x.name, metadata=x.metadata)
-            for x, dtype in zip(fields, dtypes, strict=True)
-        )
-    )
+
+    def cast(field: StructField, dtype: DataType | str) -> Column:
+        column = functions.col(field.name).cast(via) if via else functions.col(field.name)
+        return column.cast(dtype).alias(field.name, metadata=field.metadata)
+
+    pairs = zip(fields, dtypes, strict=True)
+    return frame.select(*(x.name if x.dataType == dtype else cast(x, dtype) for x, dtype in pairs))
 
 
 def _stand_in(dtype: DataType) -> DataType:

@@ -9,6 +9,7 @@ from __future__ import annotations
 import json
 from collections.abc import Callable, Mapping
 from decimal import Decimal
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,33 +21,39 @@ from prepspark.engines.spark.stores import NeedsSpark
 from prepspark.expr import ops, types
 from prepspark.expr.basic import Apply
 from prepspark.expr.nodes import Expr, Literal, digest
-from prepspark.expr.types import BOOLEAN, CODE, DATE, DOUBLE, INSTANT, WALL_CLOCK
+from prepspark.expr.types import BOOLEAN, DATE, DOUBLE, INSTANT, WALL_CLOCK
 
 _PACKAGE = "org.apache.spark.sql.catalyst.expressions."
-_COMPARISONS = {
-    "EqualTo": "equal",
-    "LessThan": "less",
-    "LessThanOrEqual": "less_equal",
-    "GreaterThan": "greater",
-    "GreaterThanOrEqual": "greater_equal",
-}
-_FUNCTIONS = {
-    "And": "and_kleene",
-    "Or": "or_kleene",
-    "Not": "invert",
+# Catalyst's classes, and the operation in `expr/operations/` that computes each.
+_OPERATIONS = {
+    "And": "and",
+    "Or": "or",
+    "Not": "not",
     "IsNull": "is_null",
-    "IsNotNull": "is_valid",
-    "Coalesce": "coalesce",
+    "If": "choose",
     "Sqrt": "sqrt",
+    "Year": "year",
+    "Quarter": "quarter",
+    "Month": "month",
+    "DayOfMonth": "day",
+    "DayOfWeek": "dayofweek",
+    "DateDiff": "datediff",
 }
+_COMPARISONS = {
+    "EqualTo": "=",
+    "LessThan": "<",
+    "LessThanOrEqual": "<=",
+    "GreaterThan": ">",
+    "GreaterThanOrEqual": ">=",
+}
+# The operation for doubles, and Arrow's function for integers, which raises on overflow.
 _ARITHMETIC = {
-    "Add": "add",
-    "Subtract": "subtract",
-    "Multiply": "multiply",
-    "UnaryMinus": "negate",
-    "Abs": "abs",
+    "Add": ("add", "add_checked"),
+    "Subtract": ("subtract", "subtract_checked"),
+    "Multiply": ("multiply", "multiply_checked"),
+    "UnaryMinus": ("negative", "negate_checked"),
+    "Abs": ("abs", "abs_checked"),
 }
-_DATE_PARTS = {"Year": "year", "Quarter": "quarter", "Month": "month", "DayOfMonth": "day"}
 _TEXT_TESTS = {"StartsWith": "starts_with", "EndsWith": "ends_with", "Contains": "match_substring"}
 # The types that a schema's JSON names otherwise than SQL does.
 JSON_NAMES = {"tinyint": "byte", "smallint": "short", "int": "integer", "bigint": "long"}
@@ -95,7 +102,7 @@ def _quotient(left: pa.Array, right: pa.Array, fails_on_zero: bool) -> pa.Array:
 
 def _whole(*args: pa.Array, kernel: str) -> pa.Array:
     try:
-        return pc.call_function(f"{kernel}_checked", args)
+        return pc.call_function(kernel, args)
     except pa.ArrowInvalid:
         raise NeedsSpark("only Spark computes a whole number that overflows") from None
 
@@ -162,10 +169,16 @@ def _value(value: Any, dtype: pa.DataType) -> pa.Scalar:
 
 def _applied(kind: str, node: Any, args: list[Expr], dtype: pa.DataType) -> Expr | None:
     first, last = args[0], args[-1]
-    if kind in _FUNCTIONS or (kind in _ARITHMETIC and dtype == DOUBLE):
-        return Kernel((_FUNCTIONS | _ARITHMETIC)[kind], dtype, *args)
+    if kind in _OPERATIONS:
+        return Apply(_OPERATIONS[kind], dtype, *args)
+    if kind == "IsNotNull":
+        return Kernel("is_valid", BOOLEAN, first)
+    if kind == "Coalesce":
+        return ops.balanced(partial(Apply, "coalesce", dtype), args)
+    if kind in _ARITHMETIC and dtype == DOUBLE:
+        return Apply(_ARITHMETIC[kind][0], dtype, *args)
     if kind in _ARITHMETIC and pa.types.is_integer(dtype):
-        return Computed(_whole, *args, kernel=_ARITHMETIC[kind])
+        return Computed(_whole, *args, kernel=_ARITHMETIC[kind][1])
     if kind == "Divide" and dtype == DOUBLE:
         return Computed(_quotient, *args, fails_on_zero=node.failOnError())
     if kind in ("Log", "Log1p"):
@@ -174,31 +187,22 @@ def _applied(kind: str, node: Any, args: list[Expr], dtype: pa.DataType) -> Expr
         of_base, of_value = (Computed(_logarithm, each, plus_one=False) for each in args)
         return Kernel("divide", DOUBLE, of_value, of_base)
     if kind == "IsNaN":
-        is_nan = Kernel("is_nan", BOOLEAN, first)
-        return Kernel("coalesce", BOOLEAN, is_nan, Literal(False, BOOLEAN))
+        return Apply("coalesce", BOOLEAN, Kernel("is_nan", BOOLEAN, first), Literal(False, BOOLEAN))
     if kind == "CaseWhen":  # each condition and its result, and perhaps a result for other rows
         value = last if len(args) % 2 else Literal(None, dtype)
         for condition, result in reversed(list(zip(args[::2], args[1::2], strict=False))):
-            value = Apply("choose", dtype, condition, result, value, nullable=True)
+            value = Apply("choose", dtype, condition, result, value)
         return value
-    if kind == "DateDiff":
-        return Apply("datediff", CODE, first, last)
-    if kind == "DayOfWeek":
-        return Kernel("day_of_week", CODE, first, count_from_zero=False, week_start=7)
     if kind in _COMPARISONS:
         return _compared(_COMPARISONS[kind], first, last)
     if kind == "EqualNullSafe":
-        both = Kernel("and_kleene", BOOLEAN, *(Kernel("is_null", BOOLEAN, x) for x in args))
-        return Kernel("coalesce", BOOLEAN, _compared("equal", first, last), both)
-    if kind == "If":
-        return Apply("choose", dtype, *args, nullable=True)
+        both = Apply("and", BOOLEAN, *(Apply("is_null", BOOLEAN, x) for x in args))
+        return Apply("coalesce", BOOLEAN, _compared("=", first, last), both)
     if kind == "In" and len(args) > 1:
-        matches = [_compared("equal", first, each) for each in args[1:]]
-        return ops.balanced(lambda left, right: Kernel("or_kleene", BOOLEAN, left, right), matches)
+        matches = [_compared("=", first, each) for each in args[1:]]
+        return ops.balanced(partial(Apply, "or", BOOLEAN), matches)
     if kind == "InSet" and (first.type == types.STRING or pa.types.is_integer(first.type)):
         return _among(first, node.hset())
-    if kind in _DATE_PARTS:
-        return Kernel(_DATE_PARTS[kind], CODE, first)
     if kind in _TEXT_TESTS and isinstance(last, Literal) and last.value:
         return Kernel(_TEXT_TESTS[kind], BOOLEAN, first, pattern=last.value)
     if kind == "Cast" and _casts_alike(first.type, dtype, node):
@@ -206,13 +210,13 @@ def _applied(kind: str, node: Any, args: list[Expr], dtype: pa.DataType) -> Expr
     return None
 
 
-def _compared(name: str, left: Expr, right: Expr) -> Expr:
-    compared = Kernel(name, BOOLEAN, left, right)
+def _compared(op: str, left: Expr, right: Expr) -> Expr:
+    compared = Apply(op, BOOLEAN, left, right)
     if not pa.types.is_floating(left.type):
         return compared
     # Beside a NaN, comparing the two answers to "is it NaN?" gives Spark's order.
     nans = [Kernel("is_nan", BOOLEAN, each) for each in (left, right)]
-    ranked = Kernel(name, BOOLEAN, *map(ops.flag, nans))
+    ranked = Apply(op, BOOLEAN, *map(ops.flag, nans))
     return Kernel("if_else", BOOLEAN, Kernel("or_", BOOLEAN, *nans), ranked, compared)
 
 
@@ -221,9 +225,7 @@ def _among(value: Expr, members: Any) -> Expr | None:
         return None
     listed = pa.array(texts(members), types.STRING).cast(value.type)
     found = Kernel("is_in", BOOLEAN, value, value_set=listed)
-    return Kernel(
-        "if_else", BOOLEAN, Kernel("is_valid", BOOLEAN, value), found, Literal(None, BOOLEAN)
-    )
+    return ops.only_where(Kernel("is_valid", BOOLEAN, value), found)
 
 
 def _casts_alike(source: pa.DataType, target: pa.DataType, node: Any) -> bool:

@@ -7,9 +7,10 @@ another source of batches. Whatever it cannot read just as Spark would, Spark re
 from __future__ import annotations
 
 import datetime
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -47,6 +48,36 @@ class DirectSource:
         raise NotImplementedError
 
 
+class DirectInput:
+    """Finds a DataFrame's `DirectSource` on first use, which may take a listing of every file."""
+
+    def __init__(
+        self, session: SparkSession, find: Callable[[], DirectSource], parallelism: int
+    ) -> None:
+        self.session, self._find, self.parallelism = session, find, parallelism
+
+    @cached_property
+    def _found(self) -> DirectSource | NeedsSpark:
+        try:
+            return self._find()
+        except NeedsSpark as reason:
+            return reason
+
+    @property
+    def source(self) -> DirectSource:
+        """Raises NeedsSpark if the DataFrame has none."""
+        if isinstance(self._found, NeedsSpark):
+            raise self._found
+        return self._found
+
+    def reader(self, columns: Sequence[Column]) -> Reader:
+        return self.source.reader(columns, self.parallelism)
+
+    @cached_property
+    def task_input(self) -> DataFrame:
+        return self.source.task_input(self.session, self.parallelism)
+
+
 class Reader:
     """Reads some columns of a source, in a task. Text may come as a dictionary and its indices."""
 
@@ -68,7 +99,11 @@ class Reader:
         raise NotImplementedError
 
     def batches(self, task_input: Batches, rows: int) -> Batches:
-        for chunk in self.raw_chunks(task_input, rows):
+        """The `columns` of this task's rows, in batches of about `rows` rows before filtering."""
+        return self._selected(self.raw_chunks(task_input, rows))
+
+    def _selected(self, raw_chunks: Iterable[Chunk]) -> Batches:
+        for chunk in raw_chunks:
             for condition in self._filters:
                 chunk = chunk.where(condition)
             named = {column: chunk.compact(expr) for column, expr in self._exprs.items()}

@@ -130,8 +130,9 @@ def _qualified(session: Any, files: list[File]) -> list[File]:
     """With the scheme and the host that Iceberg's locations may leave to Hadoop's defaults."""
     settings = session._jsparkSession.sessionState().newHadoopConf()
     as_path = session._jvm.org.apache.hadoop.fs.Path
-    paths = (as_path(file.path) for file in files)
-    uris = (path.getFileSystem(settings).makeQualified(path).toString() for path in paths)
+    examples = {file.system: file.path for file in files}
+    systems = {name: as_path(path).getFileSystem(settings) for name, path in examples.items()}
+    uris = (systems[file.system].makeQualified(as_path(file.path)).toString() for file in files)
     return [file._replace(path=uri) for file, uri in zip(files, uris, strict=True)]
 
 

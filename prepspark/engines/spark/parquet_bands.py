@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-import pyarrow as pa
-
 from prepspark.engines.spark import direct
 from prepspark.engines.spark.duplex import Batches
 from prepspark.engines.spark.parquet_scan import ParquetScan
@@ -35,7 +33,6 @@ def gather(numbers: Batches, bands: Sequence[Band], source: ParquetScan) -> Batc
     def pieces() -> Iterator[Partial]:
         for band in [bands[at] for batch in numbers for at in batch[0].to_pylist()]:
             reader = source.reader(band.scan.columns, 1)
-            every_task = iter([pa.record_batch([range(len(reader.tasks))], ["task"])])
-            yield from band.gather(reader.batches(every_task, band.scan.rows_per_chunk))
+            yield from band.gather(reader.all_batches(band.scan.rows_per_chunk))
 
     return direct.or_declined(pieces())

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -39,6 +40,11 @@ class File(NamedTuple):
     size: int
     partition: Mapping[str, pa.Scalar]  # the values that the names of its folders hold
 
+    @property
+    def system(self) -> str:
+        """The start of the path that identifies its file system, such as "s3a://bucket"."""
+        return re.split(r"(?<!/)/(?!/)", self.path, maxsplit=1)[0]
+
 
 @dataclass(frozen=True)
 class ParquetSource(DirectSource):
@@ -60,7 +66,7 @@ class ParquetScan(ParquetSource):
 
     def task_input(self, session: SparkSession, parallelism: int) -> DataFrame:
         """Each task's number."""
-        count = len(shares(self.files, parallelism))
+        count = _task_count(self.files, parallelism)
         return session.range(count, numPartitions=count)
 
 
@@ -73,12 +79,15 @@ class Span(NamedTuple):
     content: pa.Buffer | None = None  # the whole file, if Spark has fetched it
 
 
-def shares(files: Sequence[File], parallelism: int) -> list[list[Span]]:
-    """Cut the files, end to end, into an equal share for each task. No footer is read for this."""
+def _task_count(files: Sequence[File], parallelism: int) -> int:
     total = sum(file.size for file in files)
     count = parallelism * math.ceil(total / _BYTES_PER_TASK / parallelism)
-    count = max(min(count, total // _LEAST_BYTES_PER_TASK), 1)
-    share = total // count + 1
+    return max(min(count, total // _LEAST_BYTES_PER_TASK), 1)
+
+
+def _shares(files: Sequence[File], count: int) -> list[list[Span]]:
+    """Lays the files end to end, and gives each of `count` tasks an equal range of the bytes."""
+    share = sum(file.size for file in files) // count + 1
     tasks: list[list[Span]] = [[] for _ in range(count)]
     offset = 0
     for file in files:
@@ -111,7 +120,10 @@ class ParquetReader(Reader):
         return source
 
     def raw_chunks(self, task_input: Batches, rows: int) -> Iterator[Chunk]:
-        for span in self.spans(task_input):
+        return self._chunks_in(self.spans(task_input), rows)
+
+    def _chunks_in(self, spans: Iterable[Span], rows: int) -> Iterator[Chunk]:
+        for span in spans:
             for batch in self._stored_batches(span, rows):
                 given = {x: self._values(x.name, batch, span.file) for x in self.raw_columns}
                 yield Chunk(given, batch.num_rows)
@@ -193,14 +205,19 @@ class StoreReader(ParquetReader):
 
     def __init__(self, scan: ParquetScan, columns: Sequence[Column], parallelism: int) -> None:
         super().__init__(scan, columns)
-        self.tasks, self._store = shares(scan.files, parallelism), scan.store
-        self.is_remote = bool(scan.store.s3)
-        with self.opened(self.tasks[0][0]) as (metadata, _):  # most refusals need no Spark job
+        self._tasks = _shares(scan.files, _task_count(scan.files, parallelism))
+        self._store, self.is_remote = scan.store, bool(scan.store.s3)
+        with self.opened(self._tasks[0][0]) as (metadata, _):  # most refusals need no Spark job
             self.known_rows = metadata.num_rows
 
     def spans(self, task_input: Batches) -> Iterator[Span]:
         for task in [at for batch in task_input for at in batch[0].to_pylist()]:
-            yield from self.tasks[task]
+            yield from self._tasks[task]
+
+    def all_batches(self, rows: int) -> Batches:
+        """As `batches`, but of every row in every file."""
+        spans = (span for task in self._tasks for span in task)
+        return self._selected(self._chunks_in(spans, rows))
 
     def open(self, span: Span) -> pa.NativeFile:
         return self._store.system.open_input_file(span.file.path)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -117,7 +116,7 @@ def _source(
     files = sorted((file for file in listing.files if file.size), key=lambda file: file.path)
     if not files:
         raise NeedsSpark("there are no files to read")
-    systems = {re.split(r"(?<!/)/(?!/)", file.path, maxsplit=1)[0] for file in files}
+    systems = {file.system for file in files}
     with suppress(NeedsSpark):
         store = store_of(session, files[0].path)
         opened = [file._replace(path=inner_path(file.path)) for file in files]
