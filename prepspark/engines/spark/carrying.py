@@ -1,4 +1,4 @@
-"""Takes columns through `mapInArrow` unchanged, even those of a type that it refuses."""
+"""Passes columns through `mapInArrow` unchanged, even those of a type that it does not support."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from prepspark.engines.spark.duplex import Batches
 def mapped(
     source: DataFrame, task: Callable[[Batches], Batches], fields: Sequence[StructField]
 ) -> DataFrame:
-    """`source.mapInArrow(task, fields)`, for fields of any name. Refused types have stand-ins."""
+    """`source.mapInArrow(task, fields)`, for fields of any name and any type."""
     sent = source.schema.fields
     source = _cast(source, sent, [_stand_in(field.dataType) for field in sent])
     returned = [
@@ -50,7 +50,7 @@ def _cast(
 
 
 def _stand_in(dtype: DataType) -> DataType:
-    """A type that `mapInArrow` takes, and that Spark casts to and back with no loss."""
+    """A type that `mapInArrow` supports, and that Spark casts to and back without loss."""
     match dtype:
         case spark_types.YearMonthIntervalType():
             return spark_types.IntegerType()

@@ -1,7 +1,8 @@
-"""Turns the simple parts of Spark's own expressions into ones that Arrow evaluates alike.
+"""Translates the simple expressions in Spark's query plan into ones that Arrow can evaluate.
 
-Spark has parsed them, folded their constants and made their casts explicit. Unlike a step's
-expressions they follow SQL: a condition may be null, and NaN is the greatest number.
+Catalyst, Spark's optimizer, has already folded their constants and made their casts explicit. The
+translation follows SQL's rules, unlike a step's expressions: a condition may be null, and NaN is
+greater than every other number. Any other expression raises NeedsSpark.
 """
 
 from __future__ import annotations
@@ -55,13 +56,13 @@ _ARITHMETIC = {
     "Abs": ("abs", "abs_checked"),
 }
 _TEXT_TESTS = {"StartsWith": "starts_with", "EndsWith": "ends_with", "Contains": "match_substring"}
-# The types that a schema's JSON names otherwise than SQL does.
+# The SQL types that have a different name in a schema's JSON.
 JSON_NAMES = {"tinyint": "byte", "smallint": "short", "int": "integer", "bigint": "long"}
 _SQL_NAMES = {name: sql for sql, name in JSON_NAMES.items()}
 
 
 class Kernel(Expr):
-    """One of Arrow's functions, by name. It has no form in SQL or in Python."""
+    """Calls a function of `pyarrow.compute` by name. Only the Arrow back end can evaluate it."""
 
     def __init__(self, name: str, dtype: pa.DataType, *args: Expr, **options: Any) -> None:
         shown = {key: digest(x) if isinstance(x, pa.Array) else x for key, x in options.items()}
@@ -74,7 +75,7 @@ class Kernel(Expr):
 
 
 class Computed(Expr):
-    """A function of Arrow arrays that is no kernel of Arrow's own."""
+    """Calls a Python function on Arrow arrays. The result has the first argument's type."""
 
     def __init__(self, function: Callable[..., pa.Array], *args: Expr, **options: Any) -> None:
         super().__init__(args[0].type, args, function.__name__, options)
@@ -86,7 +87,7 @@ class Computed(Expr):
 
 
 def _logarithm(values: pa.Array, plus_one: bool) -> pa.Array:
-    """Null outside its domain, but NaN for NaN."""
+    """As in Spark, a value outside the logarithm's domain gives null, and NaN gives NaN."""
     function, bound = (java_math.log1p, -1) if plus_one else (java_math.log, 0)
     numbers = values.fill_null(bound).to_numpy()
     with np.errstate(all="ignore"):
@@ -108,7 +109,7 @@ def _whole(*args: pa.Array, kernel: str) -> pa.Array:
 
 
 def class_of(java: Any) -> str:
-    """The class's full name, which for a node of Spark's own plans lacks their package."""
+    """A Java object's full class name, without the package prefix of Spark's physical plans."""
     return java.getClass().getName().removeprefix("org.apache.spark.sql.execution.")
 
 
@@ -127,7 +128,7 @@ def texts(sequence: Any) -> list[str]:
 
 
 def scalar_of(text: str | None, dtype: pa.DataType) -> pa.Scalar:
-    """A value from the text of Spark's inner form, in which dates and times are counts."""
+    """Parses a Catalyst value. A date is days since 1970, and a timestamp is microseconds."""
     if text is None or dtype == types.STRING:
         return pa.scalar(text, dtype)
     if dtype == BOOLEAN:
@@ -137,7 +138,7 @@ def scalar_of(text: str | None, dtype: pa.DataType) -> pa.Scalar:
 
 
 def plain_type(name: object) -> pa.DataType:
-    """The type of this name in a schema's JSON, where a collated or nested type has none."""
+    """The Arrow type for a type in a schema's JSON. A collated or nested one raises NeedsSpark."""
     dtype = types.from_sql_name(_SQL_NAMES.get(str(name), str(name)))
     if dtype in (types.OPAQUE, types.VOID) or (dtype == types.STRING and name != "string"):
         raise NeedsSpark(f"only Spark computes with the type {name}")
@@ -145,7 +146,11 @@ def plain_type(name: object) -> pa.DataType:
 
 
 def translated(node: Any, columns: Mapping[str, Expr | str]) -> Expr:
-    """`columns` has each attribute's expression by its text, or the reason why it has none."""
+    """Translates a Catalyst expression.
+
+    `columns` maps each attribute, as Spark prints it ("price#12"), to its expression or to the
+    reason why only Spark can compute it.
+    """
     kind = node.getClass().getName().removeprefix(_PACKAGE)
     if kind == "Alias":
         return translated(node.child(), columns)
@@ -188,7 +193,7 @@ def _applied(kind: str, node: Any, args: list[Expr], dtype: pa.DataType) -> Expr
         return Kernel("divide", DOUBLE, of_value, of_base)
     if kind == "IsNaN":
         return Apply("coalesce", BOOLEAN, Kernel("is_nan", BOOLEAN, first), Literal(False, BOOLEAN))
-    if kind == "CaseWhen":  # each condition and its result, and perhaps a result for other rows
+    if kind == "CaseWhen":  # the arguments are pairs of WHEN and THEN, and an optional ELSE
         value = last if len(args) % 2 else Literal(None, dtype)
         for condition, result in reversed(list(zip(args[::2], args[1::2], strict=False))):
             value = Apply("choose", dtype, condition, result, value)
@@ -214,7 +219,8 @@ def _compared(op: str, left: Expr, right: Expr) -> Expr:
     compared = Apply(op, BOOLEAN, left, right)
     if not pa.types.is_floating(left.type):
         return compared
-    # Beside a NaN, comparing the two answers to "is it NaN?" gives Spark's order.
+    # In Spark, NaN equals itself and is greater than any number. So if either side is NaN, the
+    # result is that of comparing is_nan(left) with is_nan(right).
     nans = [Kernel("is_nan", BOOLEAN, each) for each in (left, right)]
     ranked = Apply(op, BOOLEAN, *map(ops.flag, nans))
     return Kernel("if_else", BOOLEAN, Kernel("or_", BOOLEAN, *nans), ranked, compared)
@@ -223,12 +229,14 @@ def _compared(op: str, left: Expr, right: Expr) -> Expr:
 def _among(value: Expr, members: Any) -> Expr | None:
     if members.contains(None):
         return None
+    # The operation "is_in" would rebuild this array for each chunk, and the set can be large.
     listed = pa.array(texts(members), types.STRING).cast(value.type)
     found = Kernel("is_in", BOOLEAN, value, value_set=listed)
     return ops.only_where(Kernel("is_valid", BOOLEAN, value), found)
 
 
 def _casts_alike(source: pa.DataType, target: pa.DataType, node: Any) -> bool:
+    """Whether Arrow's cast gives the same values as Spark's."""
     if pa.types.is_integer(source):
         is_wider = pa.types.is_integer(target) and target.bit_width >= source.bit_width
         return is_wider or target in (DOUBLE, types.STRING)

@@ -14,15 +14,15 @@ import pyarrow as pa
 
 from prepspark.engines.spark.direct import CHECKS
 
-# pyarrow's words for a page that fails, so that both failures are known by them.
+# pyarrow's error for a damaged page has these words. Ours repeats them, so one check finds both.
 FAILED = "checksum verification"
-_HEADER = struct.Struct(">4si")  # a mark, and how many bytes each sum covers
-# A Parquet page's header starts with three integers in Thrift. A fourth is its checksum.
+_HEADER = struct.Struct(">4si")  # a magic number, and how many bytes each checksum covers
+# A Parquet page's header starts with three Thrift integers, or four if the page has a checksum.
 _PAGE_WITH_CHECKSUM = re.compile(rb"PAR1(\x15[\x80-\xff]*[\0-\x7f]){4}")
 
 
 def checked(source: pa.NativeFile, path: str) -> pa.NativeFile:
-    """The file, with its reads checked by Hadoop's sums, unless pyarrow checks each page anyway."""
+    """Wraps the file to check reads against its `.crc`, unless pyarrow checks each page anyway."""
     sums = Path(path).with_name(f".{Path(path).name}.crc")
     if not sums.exists() or (CHECKS and _PAGE_WITH_CHECKSUM.match(source.read_at(32, 0))):
         return source
@@ -35,7 +35,7 @@ def checked(source: pa.NativeFile, path: str) -> pa.NativeFile:
 
 
 class _Checked(io.RawIOBase):
-    """Reads whole blocks, and compares each one's CRC-32."""
+    """Widens each read to whole blocks, and checks each block's CRC-32."""
 
     def __init__(self, source: pa.NativeFile, expected: np.ndarray, block: int) -> None:
         self._source, self._expected, self._block = source, expected, block

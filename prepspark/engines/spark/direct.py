@@ -1,7 +1,7 @@
-"""Direct read: each of Spark's tasks makes its own Arrow batches, from Parquet files or from text.
+"""The direct path: Spark's Python tasks read the input into Arrow themselves.
 
-That skips the JVM's row-by-row copy into Arrow, which is most of the cost of a pass. It is only
-another source of batches. Whatever it cannot read just as Spark would, Spark reads.
+That skips the JVM's row-by-row copy into Arrow, which is most of the cost of a pass. Wherever the
+result might differ from Spark's own, the direct path raises NeedsSpark, and Spark reads the input.
 """
 
 from __future__ import annotations
@@ -26,8 +26,10 @@ from prepspark.expr import types
 from prepspark.expr.nodes import Column, Expr, columns_of
 from prepspark.stats.scan import Partial, Scan
 
+# The option that makes pyarrow verify the checksums of Parquet pages, in versions that have it.
 CHECKS = {"page_checksum_verification": True} if pa.cpp_version_info.major >= 15 else {}
-# Spark may shift an earlier day or time to another calendar, by its settings and a file's origin.
+# Spark may rebase an earlier date or timestamp between the Julian and Gregorian calendars,
+# depending on its settings and on what wrote the file.
 EARLIEST_DAY, EARLIEST_TIME = datetime.date(1582, 10, 15), datetime.datetime(1900, 1, 2)
 _DECLINED = "Spark must read this input: "
 
@@ -36,15 +38,15 @@ _DECLINED = "Spark must read this input: "
 class DirectSource:
     """A DataFrame that only filters and selects from columns that tasks can read themselves."""
 
-    columns: Mapping[str, Expr | str]  # for a column that only Spark can compute, the reason
-    filters: Sequence[Expr] = ()
+    columns: Mapping[str, Expr | str]  # each column's expression, or why only Spark can compute it
+    filters: Sequence[Expr] = ()  # conditions on the raw columns, as the files hold them
     rows: Expr | None = None  # one more condition, in terms of `columns`
 
     def reader(self, columns: Sequence[Column], parallelism: int) -> Reader:
         raise NotImplementedError
 
     def task_input(self, session: SparkSession, parallelism: int) -> DataFrame:
-        """What Spark must hand to the tasks of a reader."""
+        """The DataFrame that tells each task what to read, such as task numbers or lines."""
         raise NotImplementedError
 
 
@@ -79,10 +81,10 @@ class DirectInput:
 
 
 class Reader:
-    """Reads some columns of a source, in a task. Text may come as a dictionary and its indices."""
+    """Reads some columns of a source, inside a task. Strings may come dictionary-encoded."""
 
-    description: str  # of what it reads, for the log
-    known_rows = 0  # how many it is sure to find, before any filter
+    description: str  # what it reads, for the log, such as "the Parquet files"
+    known_rows = 0  # a lower bound on the number of rows, before any filter
 
     def __init__(self, source: DirectSource, columns: Sequence[Column]) -> None:
         self.columns = list(columns)
@@ -95,7 +97,7 @@ class Reader:
         self.raw_columns = columns_of([*self._exprs.values(), *source.filters])
 
     def raw_chunks(self, task_input: Batches, rows: int) -> Iterator[Chunk]:
-        """The `raw_columns`, of about `rows` rows at a time."""
+        """Reads the `raw_columns`, about `rows` rows at a time."""
         raise NotImplementedError
 
     def batches(self, task_input: Batches, rows: int) -> Batches:
@@ -121,6 +123,7 @@ def repeated(value: pa.Scalar, rows: int) -> pa.Array:
 
 
 def as_in_spark(values: pa.Array, dtype: pa.DataType) -> pa.Array:
+    """Casts values to the type that Spark reads them as. Strings keep their dictionary."""
     if dtype == types.STRING and pa.types.is_dictionary(values.type):
         return pa.DictionaryArray.from_arrays(
             values.indices.cast(types.CODE), values.dictionary.cast(dtype), safe=False
@@ -131,7 +134,7 @@ def as_in_spark(values: pa.Array, dtype: pa.DataType) -> pa.Array:
 
 
 def require_since(values: pa.Array, time: datetime.datetime) -> None:
-    """Leave to Spark the days of the Julian calendar, and the instants before `time`."""
+    """Raises NeedsSpark for a date before `EARLIEST_DAY`, or an instant before `time`."""
     earliest = {types.DATE: EARLIEST_DAY, types.INSTANT: time}.get(values.type)
     if earliest and types.count_true(pc.less(values, pa.scalar(earliest, values.type))):
         raise NeedsSpark(f"there is a date or a time before {earliest:%Y-%m-%d}")
@@ -142,7 +145,7 @@ def fold(task_input: Batches, scan: Scan, reader: Reader) -> Batches:
 
 
 def or_declined(pieces: Iterator[Partial]) -> Batches:
-    """What a task sends: its pieces, and the reason if it finds that Spark must do the work."""
+    """Serializes a task's partial results. NeedsSpark becomes one more result, not a failure."""
 
     def guarded() -> Iterator[Partial]:
         try:
@@ -154,7 +157,7 @@ def or_declined(pieces: Iterator[Partial]) -> Batches:
 
 
 def accepted(pieces: Iterable[Partial]) -> list[Partial]:
-    """The pieces of a whole pass. Raises NeedsSpark if a task declined its share."""
+    """Returns a pass's partial results, or raises the NeedsSpark that one of its tasks sent."""
     pieces = list(pieces)
     for piece in pieces:
         if piece.request == spark_tasks.DECLINED:
@@ -164,7 +167,7 @@ def accepted(pieces: Iterable[Partial]) -> list[Partial]:
 
 @contextmanager
 def failing_if_declined() -> Iterator[None]:
-    """In a task whose rows go straight to a writer, which only a failure can stop."""
+    """Turns NeedsSpark into a task failure, which alone stops Spark's writer from committing."""
     try:
         yield
     except NeedsSpark as reason:
@@ -172,6 +175,6 @@ def failing_if_declined() -> Iterator[None]:
 
 
 def reason_for(error: Exception) -> str | None:
-    """Why a task declined its share, if that is what failed a Spark job."""
+    """The reason from `failing_if_declined` if that failed the Spark job, and otherwise None."""
     message = str(unwrap(error))
     return message.removeprefix(_DECLINED) if message.startswith(_DECLINED) else None

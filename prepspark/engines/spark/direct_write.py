@@ -1,8 +1,9 @@
-"""Direct write: each task prepares its rows in Arrow, and writes them as Parquet with pyarrow.
+"""The direct write: each task transforms its rows in Arrow, and writes Parquet with pyarrow.
 
-Spark's own writer takes a cell at a time. A task names its files for its attempt, and returns their
-names. Only those count, so an attempt that failed or lost a race adds no rows. Where a task cannot
-reach the store, it returns each file's bytes too, for Spark to store.
+That is faster than Spark's writer, which handles one cell at a time. Each task attempt gives its
+files unique names, and reports them to the driver. Only reported files are committed, so a failed
+or speculative attempt adds no rows. If tasks cannot reach the store, each report also holds the
+file's bytes, and Spark stores them.
 """
 
 from __future__ import annotations
@@ -42,18 +43,18 @@ _REPORTS = pa.schema(
         "refusal": pa.string(),
     }
 )
-# Spark takes its own types from here, such as a vector's, and the names of the vector's slots.
+# Spark reads its schema from this footer key, including a vector's type and its slot names.
 _SPARK_SCHEMA = "org.apache.spark.sql.parquet.row.metadata"
 _ESCAPED = {x: f"%{x:02X}" for x in [*range(1, 32), *b"\"#%'*/:=?\\\x7f{[]^"]}
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
-# A file's name ends so until it is committed, or DuckDB and Polars would read it with the output.
+# The suffix of an uncommitted file. Without it, DuckDB and Polars would read the file as output.
 STAGED = ".staged"
-# Before this version, pyarrow stores Spark's schema in a file only together with its own.
+# Before version 17, pyarrow cannot put Spark's schema in the footer without adding Arrow's.
 _CAN_OMIT_ARROW_TYPES = pa.cpp_version_info.major >= 17
 
 _BYTES_PER_ROW_GROUP = 128 * 2**20  # in memory, and for all of a task's partitions together
 _BYTES_PER_FILE = 512 * 2**20
-# A file that Spark stores is one row group, of which Java holds a few copies at once.
+# A file that is returned for Spark to store is smaller, because the JVM holds a few copies of it.
 _BYTES_PER_RETURNED_FILE = 64 * 2**20
 _MIXED = "the rows of many partitions are mixed, and Spark can sort them"
 _MOST_OPEN_FILES = 32
@@ -62,10 +63,10 @@ _BYTES_PER_DICTIONARY = 2**16
 
 
 class Written(NamedTuple):
-    folder: str  # of the partition, as Spark names it
+    folder: str  # the partition's folder as Spark names it, such as "day=2027-01-01"
     name: str
     rows: int
-    content: bytes | None = None  # unless the task has stored it
+    content: bytes | None = None  # None if the task has stored the file itself
 
 
 @dataclass(frozen=True)
@@ -78,10 +79,11 @@ class Sink:
     rows: Expr | None
     vector: tuple[str, Layout] | None
     partition_by: Sequence[str]
-    spark_schema: Mapping[str, Any]  # as JSON, without the partitions' columns
+    spark_schema: Mapping[str, Any]  # as JSON, without the partition columns
     compression: str
-    as_int96: bool  # whether instants take the form that Spark gives them by default
-    notes_arrow_types: bool = False  # Spark does not, and some readers would follow them
+    as_int96: bool  # whether timestamps are written as INT96, which is Spark's default
+    # Whether the footer gets Arrow's schema too. Spark writes none, and some readers obey one.
+    notes_arrow_types: bool = False
 
     @property
     def exprs(self) -> list[Expr]:
@@ -92,7 +94,7 @@ class Sink:
         return "/".join(filter(None, [self.folder, partition, name + STAGED]))
 
     def open(self, partition: str, name: str) -> pa.NativeFile:
-        """It fails if the sink's own folder has gone."""
+        """Creates partition folders but never the sink's own, so a late task cannot recreate it."""
         if self.store is None:
             return pa.BufferOutputStream()
         names = partition.split("/") if partition and not self.store.s3 else []
@@ -102,7 +104,7 @@ class Sink:
 
 
 def write(task_input: Batches, reader: direct.Reader, sink: Sink) -> Batches:
-    """One task's work. It reports each file that it wrote, or why Spark must write instead."""
+    """Runs in a task, and reports each file that it wrote, or why Spark must write instead."""
     exprs = sink.exprs
     rows = rows_per_chunk(len(reader.columns) + len(exprs) // 8, exprs)
     try:
@@ -124,7 +126,7 @@ def _report(**fields: Any) -> pa.RecordBatch:
 
 
 def accepted(reports: Sequence[Mapping[str, Any]]) -> list[Written]:
-    """The files of a whole write. Raises NeedsSpark if a task declined its share."""
+    """Returns the files that the tasks reported. Raises NeedsSpark if any task refused."""
     if refusals := [report["refusal"] for report in reports if report.get("refusal")]:
         raise NeedsSpark(refusals[0])
     return [Written(report["folder"], report["name"], report["rows"]) for report in reports]
@@ -162,7 +164,7 @@ def _folder_names(name: str, values: pa.Array) -> list[str]:
 
 
 def _prepared(chunk: Chunk, sink: Sink) -> pa.Table:
-    # Some readers take a time of day before 1970 wrongly from pyarrow's INT96.
+    # Some readers misread a timestamp before 1970 that pyarrow has written as INT96.
     earliest = datetime.datetime(1970, 1, 1) if sink.as_int96 else direct.EARLIEST_TIME
     arrays, fields = [], []
     for name, expr in sink.outputs:
@@ -177,7 +179,11 @@ def _prepared(chunk: Chunk, sink: Sink) -> pa.Table:
 
 
 def _as_others_read(values: pa.Array, sink: Sink) -> pa.Array:
-    """Where Arrow's types must be noted, they must be those that readers take Spark's INT96 for."""
+    """Casts timestamps to nanoseconds with no zone, as Arrow's readers see Spark's INT96.
+
+    Only an old pyarrow needs this. It always puts Arrow's schema in the footer, and readers would
+    then see a different type than in the files that Spark wrote.
+    """
     is_noted_anyway = not (_CAN_OMIT_ARROW_TYPES or sink.notes_arrow_types)
     if not (is_noted_anyway and sink.as_int96 and values.type == types.INSTANT):
         return values
@@ -195,7 +201,7 @@ class _File:
         self.stream = sink.open(folder, name)
         stack.callback(self.abandon)
         version = pa.cpp_version_info.major
-        # Nearly every row group holds both values of a flag, so its extremes would prune nothing.
+        # A 0/1 flag gets no min/max statistics, because nearly every row group holds both values.
         measured = [x.name for x in schema if x.type != types.FLAG and not x.type.num_fields]
         metadata = {_SPARK_SCHEMA: json.dumps(sink.spark_schema)}
         omits_arrow_types = _CAN_OMIT_ARROW_TYPES and not sink.notes_arrow_types
@@ -214,7 +220,7 @@ class _File:
             self.writer.add_key_value_metadata(metadata)
 
     def close(self) -> bytes | None:
-        """Returns the file's bytes if they are in memory."""
+        """Closes the file, and returns its bytes if it was written to memory."""
         self.writer.close()
         is_held = isinstance(self.stream, pa.BufferOutputStream) and not self.stream.closed
         content = self.stream.getvalue().to_pybytes() if is_held else None
@@ -227,7 +233,7 @@ class _File:
 
 
 class _Files(ExitStack):
-    """A task's files. Rows wait in memory until they fill a row group."""
+    """A task's output files. When buffered rows pass a limit, the largest partition is flushed."""
 
     def __init__(self, sink: Sink) -> None:
         from pyspark import TaskContext
@@ -251,7 +257,7 @@ class _Files(ExitStack):
             self._flush(max(self._sizes, key=self._sizes.__getitem__))
 
     def reports(self) -> Batches:
-        """One for each file that has been closed since the last call."""
+        """Yields a report for each file that has been closed since the last call."""
         while self._unreported:
             yield _report(**self._unreported.pop(0)._asdict())
 
@@ -269,7 +275,7 @@ class _Files(ExitStack):
         if not is_last and (folder in self._evicted or (is_small and not self._sink.store)):
             raise NeedsSpark(_MIXED)
         file = self._open.pop(folder, None) or self._new_file(folder, table.schema)
-        self._open[folder] = file  # the one that has waited longest for rows comes first
+        self._open[folder] = file  # reinserted, so the least recently written file comes first
         file.writer.write_table(table, row_group_size=table.num_rows)
         file.rows += table.num_rows
         if file.stream.tell() > _BYTES_PER_FILE or not self._sink.store:

@@ -1,8 +1,9 @@
-"""Keeps a Python worker reading from Spark while a write to Spark is stuck.
+"""Prevents a TCP deadlock between a Python worker and Spark's JVM.
 
 A task reads and writes on one TCP connection. If the kernel drops a segment while the worker's
 receive buffer is full, the worker's side also discards the acknowledgements of what it writes, and
-both ends wait for good. Reading makes room, and the connection recovers.
+both ends wait forever. So while a write is stuck, a second thread reads the task's input. That
+makes room in the buffer, and the connection recovers.
 """
 
 from __future__ import annotations
@@ -54,9 +55,10 @@ class _Input:
                     return
 
     def _is_stuck(self) -> bool:
-        """A write also waits when Spark is merely slow, and all the input must not pile up then.
+        """Whether the current write has waited long enough to read one more batch ahead.
 
-        So each further batch, or each few megabytes of small ones, takes a wait twice as long.
+        A write also waits when Spark is merely slow, and the whole input must not pile up in memory
+        then. So the wait doubles with each batch read ahead, or each few megabytes of small ones.
         """
         if (since := self.writing_since) is None:
             return False
@@ -66,7 +68,7 @@ class _Input:
 
 
 def without_deadlock(task: Callable[[Batches], Batches], batches: Batches) -> Batches:
-    """`task(batches)`. Spark's worker writes each result between the `yield` and its return."""
+    """Runs `task(batches)`. Spark writes each result while this generator waits at `yield`."""
     source = _Input(iter(batches))
     threading.Thread(target=source.watch, daemon=True).start()
     try:
@@ -74,7 +76,9 @@ def without_deadlock(task: Callable[[Batches], Batches], batches: Batches) -> Ba
             source.writing_since = time.monotonic()
             yield result
             source.writing_since = None
-        with source.reading:  # let a read ahead end, since the worker goes on to read the socket
+        with (
+            source.reading
+        ):  # wait for the thread's read, since Spark's worker reads this socket next
             pass
     finally:
         source.writing_since = None

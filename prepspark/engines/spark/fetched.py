@@ -1,7 +1,8 @@
-"""Parquet on a store that only Spark reaches: Spark fetches each file, and pyarrow decodes it.
+"""The direct path for a store that tasks cannot reach: Spark fetches files, pyarrow decodes them.
 
-Spark's `binaryFile` source uses the session's own connector and credentials, on any store. It holds
-a file whole in memory, so it suits files of a moderate size of which many columns are needed.
+Spark's `binaryFile` source uses the session's own connector and credentials, so it works on any
+store. It loads each file whole into memory, so it is used only if the files are of moderate size
+and many of their columns are needed.
 """
 
 from __future__ import annotations
@@ -28,9 +29,9 @@ from prepspark.engines.spark.stores import (
 from prepspark.expr.nodes import Column
 
 _MEGABYTE = 2**20
-# Java holds a few copies of a file at once, and a Python worker one.
+# A file's size is limited because the JVM holds a few copies of it, and the Python worker one.
 _HEAP_PER_BYTE, _LARGEST_FILE, _LARGEST_IN_UNKNOWN_HEAP = 8, 256 * _MEGABYTE, 64 * _MEGABYTE
-# Spark looks up more paths than this with a task for each, which costs more than small files save.
+# Above this many paths, Spark lists them with one task each. Small files do not repay that cost.
 _MOST_SMALL_FILES = 32
 _LEAST_SHARE_OF_COLUMNS = 0.25
 _BYTES_PER_TASK = "spark.sql.files.maxPartitionBytes"
@@ -51,7 +52,7 @@ class FetchedScan(ParquetSource):
         reader = session.read.format("binaryFile").option("recursiveFileLookup", "true")
         with suppress(Py4JError, PySparkException):
             files = reader.load([literal_path(file.path) for file in self.files])
-            if len(files.inputFiles()) == len(self.files):  # it skips a name that starts with _
+            if len(files.inputFiles()) == len(self.files):  # Spark skips names that start with _
                 return files.select("path", "content")
         raise NeedsSpark("Spark cannot fetch the files by their paths")
 
@@ -86,14 +87,14 @@ def require_fetchable(session: Any, files: Sequence[File]) -> None:
 
 
 def _bytes_in(size: str) -> int:
-    """From Spark's spelling, such as 134217728b, 128m or 1gb."""
+    """Parses a size in a Spark setting, such as 134217728b, 128m or 1gb."""
     number = size.strip().rstrip("kmgtpb")
     unit = size.strip().removeprefix(number)[:1] or "b"
     return int(number) * 1024 ** "bkmgtp".index(unit)
 
 
 def _largest_file(session: Any) -> int:
-    """What the heap of an executor allows, with all its cores at work."""
+    """The largest file that fits an executor's heap when every core is fetching one."""
     if (usable := usable_context(session)) is None:
         return _LARGEST_IN_UNKNOWN_HEAP
     context = usable._jsc.sc()

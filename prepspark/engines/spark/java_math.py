@@ -1,9 +1,9 @@
-"""Logarithms equal to Spark's in every bit.
+"""Logarithms that match Spark's bit for bit.
 
-NumPy's may differ in the last one, and then a fit could put a bin's edge or a category just beside
-the value that Spark computes later. Spark calls Java's StrictMath, which is defined as the
-arithmetic of fdlibm: write x as 2**k * (1 + f) with f near 0, and take a polynomial for log(1 + f).
-The order of the operations below is therefore fixed.
+NumPy's can differ in the last bit. A fit could then learn a bin edge or a category that just misses
+the value that Spark computes later. Spark calls Java's StrictMath, which is defined by the fdlibm
+library: write x as 2**k * (1 + f) with f near 0, and use a polynomial for log(1 + f). Do not
+reorder the operations below, because that would change the rounding.
 """
 
 from __future__ import annotations
@@ -23,7 +23,10 @@ _C1, _C2, _C3, _C4, _C5, _C6, _C7 = (
 
 
 def _split(x: np.ndarray, least_halved: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """k, f, and the first 20 bits of x's fraction. From `least_halved` on, f is negative."""
+    """Writes x as 2**k * (1 + f), and returns k, f and the first 20 bits of x's fraction.
+
+    Where those bits are at least `least_halved`, k is one higher and f is negative.
+    """
     half, exponent = np.frexp(x)
     bits = (half.view(np.int64) >> 32) & 0xFFFFF
     is_doubled = bits < least_halved
@@ -31,7 +34,7 @@ def _split(x: np.ndarray, least_halved: int) -> tuple[np.ndarray, np.ndarray, np
 
 
 def log(x: np.ndarray) -> np.ndarray:
-    """Of positive numbers."""
+    """Java's `StrictMath.log`, for positive numbers."""
     k, f, bits = _split(x, 0x6A09C)
     s, half_square, low = f / (2.0 + f), 0.5 * f * f, k * _LN2_LOW
     z = s * s
@@ -46,11 +49,11 @@ def log(x: np.ndarray) -> np.ndarray:
 
 
 def log1p(x: np.ndarray) -> np.ndarray:
-    """Of numbers above -1."""
+    """Java's `StrictMath.log1p`, for numbers above -1."""
     is_exact = x < 2.0**53
     u = np.where(is_exact, 1.0 + x, x)
     k, f, bits = _split(u, 0x6A09E)
-    lost = np.where(u >= 2, 1.0 - (u - x), x - (u - 1.0)) / u * is_exact  # in rounding 1 + x
+    lost = np.where(u >= 2, 1.0 - (u - x), x - (u - 1.0)) / u * is_exact  # rounding error of u
     is_tiny = (bits == 0) | (bits > 0xFFFFC)
 
     high = x.view(np.int64) >> 32 & 0x7FFFFFFF

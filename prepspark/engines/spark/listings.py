@@ -1,4 +1,4 @@
-"""Lists the Parquet files that a scan in Spark's plan reads: plain, in Delta or in Iceberg."""
+"""Lists the files that a scan in Spark's plan reads, for plain Parquet, Delta and Iceberg."""
 
 from __future__ import annotations
 
@@ -20,12 +20,12 @@ _DELTA = (
     "org.apache.spark.sql.delta.DeltaParquetFileFormat",
     "org.apache.spark.sql.delta.stats.PreparedDeltaFileIndex",
 )
-# These only choose the files, which Spark has done.
+# These reader options only affect the listing, so Spark has already applied them.
 LISTING_OPTIONS = {
     *("path", "paths", "basepath", "mergeschema", "recursivefilelookup", "pathglobfilter"),
     *("modifiedbefore", "modifiedafter", "versionasof", "timestampasof"),
 }
-# Each of these leaves a file's values as they are, or is caught by a check of the files.
+# Each of these Delta features leaves the files' values alone, or is checked for where it matters.
 _DELTA_FEATURES = {
     *("columnMapping", "deletionVectors", "timestampNtz", "typeWidening", "typeWidening-preview"),
     *("v2Checkpoint", "vacuumProtocolCheck"),
@@ -34,13 +34,13 @@ _STATUS = re.compile(r"FileStatus\{path=(.*); isDirectory=false; length=(\d+);",
 
 
 class Listing(NamedTuple):
-    files: list[File]  # by their URIs
+    files: list[File]  # each path is a URI
     width: int  # how many columns the table has, whether the scan reads them or not
-    field_ids: Mapping[str, int]  # empty unless columns go by their ids
+    field_ids: Mapping[str, int]  # empty unless columns are matched by field id, as in Iceberg
 
 
 def listing_of(session: Any, scan: Any) -> Listing:
-    """The files that are left once Spark has skipped those that its filters rule out."""
+    """The scan's files, after Spark's partition pruning and data skipping."""
     if class_of(scan) == "datasources.v2.BatchScanExec":
         return _iceberg(session, scan)
     if class_of(scan) != "FileSourceScanExec":
@@ -68,7 +68,8 @@ def _indexed_files(scan: Any) -> Iterator[File]:
         values = enumerate(texts(row.toSeq(schema)) if keys else ())
         known = [None if text == "null" and row.isNullAt(at) else text for at, text in values]
         partition = dict(zip(keys, map(scalar_of, known, keys.values()), strict=True))
-        # One call gives every file's text. Some file systems leave the path and the size out of it.
+        # Parsing each FileStatus's text saves several calls to the JVM for every file. Some file
+        # systems leave the path and the size out of that text, and are asked file by file.
         for at, found in enumerate(map(_STATUS.search, texts(folder.files()))):
             if found and int(found[2]):
                 yield File(found[1], int(found[2]), partition)
@@ -78,7 +79,7 @@ def _indexed_files(scan: Any) -> Iterator[File]:
 
 
 def _require_plain_delta(scan: Any) -> None:
-    """Refuse a table unless the listed files hold just its rows, under its columns' names."""
+    """Raises NeedsSpark unless the files hold exactly the table's rows, under its column names."""
     form, index = scan.relation().fileFormat(), scan.relation().location()
     # A catalog may have given the table credentials of its own.
     _require_listing_options(index.deltaLog().options())
@@ -111,7 +112,7 @@ def _iceberg(session: Any, scan: Any) -> Listing:
 
 
 def _iceberg_files(tasks: list[Any]) -> list[File]:
-    """A task is one range of a file, and all of a file's ranges are among the tasks."""
+    """Each of Iceberg's scan tasks is a byte range of a file. Together they cover whole files."""
     sizes, ranges = {}, set()
     for task in tasks:
         is_of_file = class_of(task).startswith("org.apache.iceberg.BaseFileScanTask")
@@ -127,7 +128,7 @@ def _iceberg_files(tasks: list[Any]) -> list[File]:
 
 
 def _qualified(session: Any, files: list[File]) -> list[File]:
-    """With the scheme and the host that Iceberg's locations may leave to Hadoop's defaults."""
+    """Adds Hadoop's default scheme and host to any of Iceberg's locations that omit them."""
     settings = session._jsparkSession.sessionState().newHadoopConf()
     as_path = session._jvm.org.apache.hadoop.fs.Path
     examples = {file.system: file.path for file in files}
@@ -137,7 +138,7 @@ def _qualified(session: Any, files: list[File]) -> list[File]:
 
 
 def _require_sessions_identity(session: Any, file_io: Any) -> None:
-    """A catalog can reach its files with a client or with Hadoop settings of its own."""
+    """Raises NeedsSpark if a catalog may use other credentials or settings than the session's."""
     if (name := class_of(file_io)) != "org.apache.iceberg.hadoop.HadoopFileIO":
         raise NeedsSpark(f"Iceberg reads the files through {name.rpartition('.')[2]}")
     for setting in texts(session._jsparkSession.conf().getAll().keys()):

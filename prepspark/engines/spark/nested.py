@@ -1,4 +1,4 @@
-"""The digests that `expr/nested.py` defines, as Spark computes them."""
+"""Computes in Spark SQL the digests of nested values that `expr/nested.py` defines."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from prepspark.expr.text import Text
 
 
 def with_digest(frame: DataFrame, name: str, value: str, dtype: DataType) -> DataFrame:
-    """The frame, and in a column `name` the digest of its column `value`. Both are plain words."""
+    """Adds a column `name` with the digest of the column `value`. Both must be safe in SQL."""
     if isinstance(dtype, UserDefinedType):  # such as a vector, which is stored as a struct
         frame = frame.withColumn(name, functions.unwrap_udt(functions.col(value)))
         value, dtype = name, dtype.sqlType()
@@ -39,13 +39,13 @@ def _spelled(value: str, dtype: DataType, depth: int = 0) -> str:
     plain = types.from_sql_name(dtype.simpleString())
     if plain in (types.FLOAT, types.DOUBLE):
         value, plain = f"nanvl(double({value}), double(NULL))", types.DOUBLE
-    if plain == types.STRING:  # by way of bytes, which have no collation
+    if plain == types.STRING:  # the cast to binary drops any collation
         return f"string(binary({value}))"
     return Text(Column(value, plain)).sql(value)
 
 
 def _can_name(fields: Sequence[str]) -> bool:
-    """Whether SQL can reach each field of a struct. If not, Spark's own text for it must do."""
+    """Whether SQL can name every field of a struct. If not, the whole struct is cast to text."""
     distinct = {name.lower() for name in fields if name and "${" not in name}
     return len(distinct) == len(fields)
 

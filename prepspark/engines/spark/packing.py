@@ -1,4 +1,4 @@
-"""Sends columns to Python a few dozen at a time, which the JVM copies into Arrow much faster."""
+"""Packs columns into arrays, which the JVM copies to Python much faster than separate columns."""
 
 from __future__ import annotations
 
@@ -17,7 +17,10 @@ _LEAST_PACKED = 4
 
 
 class Packing:
-    """Numbers of one type go as an array. Strings go end to end, after an array of lengths."""
+    """Packs columns of the same type in SQL, and unpacks them in a task.
+
+    The numbers 1 and 2 travel as [1, 2]. The strings "a" and "bc" travel as [1, 2] and "abc".
+    """
 
     def __init__(self, columns: Sequence[Column]) -> None:
         self.columns = list(columns)
@@ -25,14 +28,14 @@ class Packing:
         for at, column in enumerate(columns):
             is_number = pa.types.is_floating(column.type) or pa.types.is_integer(column.type)
             alike[column.type if is_number or column.type == types.STRING else at].append(at)
-        # The places of the columns that go together.
+        # For each pack, the positions of its columns.
         self._packs: list[list[int]] = []
         for places in alike.values():
             size = _MOST_PACKED if len(places) >= _LEAST_PACKED else 1
             self._packs += [places[at : at + size] for at in range(0, len(places), size)]
 
     def sql(self, names: Mapping[str, str]) -> list[str]:
-        """What to select. Of an opaque column, only its nulls are sent."""
+        """The SELECT list. An opaque column, such as a map, sends only whether it is null."""
         selected = []
         for pack in self._packs:
             values = [names[self.columns[place].name] for place in pack]
@@ -48,7 +51,7 @@ class Packing:
         return [f"{sql} AS _p{at}" for at, sql in enumerate(selected)]
 
     def unpacked(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        """Batches that hold `columns` in order, and then whatever came after the packs."""
+        """Yields batches of `columns` in order, followed by any columns sent after the packs."""
         for batch in batches:
             arrays, sent, rows = {}, iter(batch.columns), batch.num_rows
             for pack in self._packs:
@@ -67,7 +70,7 @@ class Packing:
 
 
 def _cut(rows: pa.Array, lengths: pa.Array) -> pa.Array:
-    """The strings that lie end to end in `rows`, without a copy. A null length is a null."""
+    """Splits each row's concatenated strings at their `lengths`. A null length gives a null."""
     rows = rows.cast(types.STRING)
     _, starts, data = rows.buffers()
     bounds = np.empty(len(lengths) + 1, np.int64)

@@ -1,4 +1,4 @@
-"""A pass over Parquet in which each task reads a few columns of every file."""
+"""A pass over Parquet in which each task reads a band: a few columns of every file."""
 
 from __future__ import annotations
 
@@ -12,13 +12,16 @@ from prepspark.stats import by_column
 from prepspark.stats.by_column import Band
 from prepspark.stats.scan import Partial, Scan
 
-# To parse a file's footer takes about as long as to read so many of its rows.
+# Parsing a file's footer takes about as long as reading this many rows.
 _ROWS_PER_FOOTER = 1_000
 _MOST_COLUMNS_READ_AGAIN = 2
 
 
 def bands_of(scan: Scan, source: direct.DirectSource, reader: direct.Reader) -> list[Band]:
-    """The pass cut by columns, unless each band would read too much that the others read too."""
+    """Splits a pass into bands, or returns none if the pass is better split by rows.
+
+    Every band must parse each file's footer and read the filters' columns, so those must be few.
+    """
     if not isinstance(source, ParquetScan):
         return []
     rows = reader.known_rows * sum(file.size for file in source.files) // source.files[0].size
@@ -28,7 +31,7 @@ def bands_of(scan: Scan, source: direct.DirectSource, reader: direct.Reader) -> 
 
 
 def gather(numbers: Batches, bands: Sequence[Band], source: ParquetScan) -> Batches:
-    """The finished pieces of the bands whose numbers Spark sends."""
+    """Runs in a task, and computes the statistics of the bands whose `numbers` Spark sends it."""
 
     def pieces() -> Iterator[Partial]:
         for band in [bands[at] for batch in numbers for at in batch[0].to_pylist()]:

@@ -1,4 +1,4 @@
-"""The direct path's source for Parquet: Spark hands out parts of files, and pyarrow reads them."""
+"""The direct path for Parquet: each task reads its share of the row groups with pyarrow."""
 
 from __future__ import annotations
 
@@ -28,17 +28,17 @@ _LEAST_BYTES_PER_TASK = 2**20
 _LEAST_PROBED_BYTES = 1_024
 _PROBED_ROWS = 32
 _LEAST_BUFFER, _MOST_FETCHED = 2**16, 256 * 2**20
-# Text that takes less room than this in a file is mostly stored as indices into a dictionary.
+# A string column that averages at most this many bytes a row is mostly dictionary-encoded.
 _MOST_BYTES_PER_INDEX = 16
 
-# Gives a file in which the named columns are read as dictionaries.
+# Returns a reader of the open file that keeps the named columns dictionary-encoded.
 _View = Callable[[Sequence[str]], pq.ParquetFile]
 
 
 class File(NamedTuple):
     path: str
     size: int
-    partition: Mapping[str, pa.Scalar]  # the values that the names of its folders hold
+    partition: Mapping[str, pa.Scalar]  # the value of each partition column
 
     @property
     def system(self) -> str:
@@ -48,11 +48,11 @@ class File(NamedTuple):
 
 @dataclass(frozen=True)
 class ParquetSource(DirectSource):
-    """Its `columns` and `filters` are expressions of the files' columns and of the partitions'."""
+    """Parquet files. `columns` and `filters` may use both stored and partition columns."""
 
     files: Sequence[File]
-    stored: Mapping[str, pa.DataType]  # the type of each column in the files, nested ones in full
-    field_ids: Mapping[str, int] = field(default_factory=dict)  # where columns go by id
+    stored: Mapping[str, pa.DataType]  # each column's Arrow type, with the fields of nested ones
+    field_ids: Mapping[str, int] = field(default_factory=dict)  # as in `Listing`
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,13 +65,17 @@ class ParquetScan(ParquetSource):
         return StoreReader(self, columns, parallelism)
 
     def task_input(self, session: SparkSession, parallelism: int) -> DataFrame:
-        """Each task's number."""
+        """One row for each task, which holds the task's number."""
         count = _task_count(self.files, parallelism)
         return session.range(count, numPartitions=count)
 
 
 class Span(NamedTuple):
-    """The row groups whose middle rows lie in a share of a file."""
+    """A part of a file, from the fraction `start` of its rows to the fraction `end`.
+
+    A row group belongs to the span that holds its middle row. So the driver can divide the files
+    among tasks without reading their footers.
+    """
 
     file: File
     start: float
@@ -116,7 +120,7 @@ class ParquetReader(Reader):
         raise NotImplementedError
 
     def checked(self, source: pa.NativeFile, file: File) -> pa.NativeFile:
-        """The source, with whatever checks Spark's reader would make of its bytes."""
+        """Wraps the open file in any checksum test that Spark's reader would make."""
         return source
 
     def raw_chunks(self, task_input: Batches, rows: int) -> Iterator[Chunk]:
@@ -167,7 +171,7 @@ class ParquetReader(Reader):
 
                 yield metadata, view
         except (OSError, pa.ArrowException) as error:
-            # Spark's reader may not check, so it must not be given the file instead.
+            # A damaged file must not fall back to Spark, whose reader may not notice the damage.
             if checksums.FAILED in str(error):
                 raise PrepError(
                     f"{file.path} is damaged: it does not match its checksum. Replace the file."
@@ -175,7 +179,7 @@ class ParquetReader(Reader):
             raise NeedsSpark(f"pyarrow cannot read {file.path}") from None
 
     def _buffering(self, metadata: pq.FileMetaData) -> dict[str, Any]:
-        """A remote row group is fetched whole if it is small, and otherwise in large parts."""
+        """pyarrow's options to fetch remote row groups whole, or to stream them if any is large."""
         if not self.is_remote:
             return {"pre_buffer": False, "buffer_size": _LEAST_BUFFER}
         groups = map(metadata.row_group, range(metadata.num_row_groups))
@@ -207,7 +211,8 @@ class StoreReader(ParquetReader):
         super().__init__(scan, columns)
         self._tasks = _shares(scan.files, _task_count(scan.files, parallelism))
         self._store, self.is_remote = scan.store, bool(scan.store.s3)
-        with self.opened(self._tasks[0][0]) as (metadata, _):  # most refusals need no Spark job
+        # Opening the first file on the driver finds most refusals before a Spark job starts.
+        with self.opened(self._tasks[0][0]) as (metadata, _):
             self.known_rows = metadata.num_rows
 
     def spans(self, task_input: Batches) -> Iterator[Span]:
@@ -266,14 +271,14 @@ def _groups_in(span: Span, metadata: pq.FileMetaData) -> Iterator[int]:
 
 
 def _most_rows(file: pq.ParquetFile, group: int, names: Sequence[str]) -> int:
-    """How many rows of a group hold a chunk's worth of these columns, whose values vary in size."""
+    """Estimates how many rows of these variable-length columns fit in `BYTES_PER_CHUNK`."""
     metadata, sizes = file.metadata.row_group(group), dict.fromkeys(names, 0)
     for leaf in map(metadata.column, range(metadata.num_columns if names else 0)):
         path = leaf.path_in_schema
         if (name := path if path in sizes else path.partition(".")[0]) in sizes:
             sizes[name] += leaf.total_uncompressed_size
     row_bytes = sum(sizes.values()) / metadata.num_rows
-    # The stored size counts a repeated value once, so the values are measured too.
+    # The footer counts a repeated value only once, so the first rows are also read and measured.
     if large := [name for name, size in sizes.items() if size > _LEAST_PROBED_BYTES]:
         first = next(file.iter_batches(_PROBED_ROWS, [group], large, False))
         row_bytes = max(row_bytes, sum(map(_bytes_per_row, first.columns)))
@@ -281,7 +286,7 @@ def _most_rows(file: pq.ParquetFile, group: int, names: Sequence[str]) -> int:
 
 
 def _bytes_per_row(first: pa.Array) -> float:
-    """A dictionary comes whole with the first rows, and any later row may use its longest value."""
+    """The mean size of the values, or a dictionary's longest, since any later row may use that."""
     if pa.types.is_dictionary(first.type):
         return pc.max(pc.binary_length(first.dictionary)).as_py() or 0
     return first.nbytes / len(first)

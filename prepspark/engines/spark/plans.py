@@ -1,4 +1,4 @@
-"""Finds out whether a DataFrame only filters and selects from Parquet files, and from which."""
+"""Reads Spark's query plan to find whether a DataFrame only filters and selects from Parquet."""
 
 from __future__ import annotations
 
@@ -49,7 +49,7 @@ class BareScan(NamedTuple):
 
 
 def scan_of(frame: DataFrame, bare: BareScan | None = None) -> ParquetSource:
-    """Spark Connect shows no plan, so there the frame's maker must say what it reads."""
+    """The frame's direct source. Spark Connect shows no plan, so it needs `bare` to find one."""
     if not is_connect(frame):
         with _reading_plan():
             scan = _planned(frame)
@@ -64,10 +64,10 @@ def scan_of(frame: DataFrame, bare: BareScan | None = None) -> ParquetSource:
 
 
 def after(source: S, frame: DataFrame, change: Callable[[DataFrame], DataFrame]) -> S:
-    """The source of `change(frame)`, given that of `frame`.
+    """The direct source of `change(frame)`, given the `source` of `frame`.
 
-    Spark would merge the change with the frame's own SQL. So it is planned on a stand-in, which has
-    the frame's columns and nothing behind them.
+    Spark's optimizer would merge the change into the frame's own plan. To see the change alone,
+    this applies it to an empty DataFrame with the same schema.
     """
     if is_connect(frame):
         raise NeedsSpark(_NO_PLAN)
@@ -111,8 +111,8 @@ def _planned(frame: DataFrame) -> ParquetSource:
 def _source(
     session: Any, listing: Listing, stored: Mapping[str, pa.DataType], **rows: Any
 ) -> ParquetSource:
-    """Tasks open the files where they can, and otherwise Spark fetches them."""
-    # Spark too skips a file of no bytes.
+    """Lets tasks open the files if they can reach the store, or else has Spark fetch them."""
+    # Spark's own reader also skips empty files.
     files = sorted((file for file in listing.files if file.size), key=lambda file: file.path)
     if not files:
         raise NeedsSpark("there are no files to read")
@@ -127,8 +127,8 @@ def _source(
 
 
 def _leaf_of(frame: DataFrame) -> tuple[Any, list[Any]]:
-    """The first node of the plan that neither filters nor selects, and those that follow it."""
-    # A new frame is planned afresh, and so uses whatever has been cached by now.
+    """The plan's node below all its filters and projections, and those in the order they run."""
+    # The alias makes Spark plan again, so the plan shows anything that has been cached since.
     node, above = frame._jdf.alias("rows").queryExecution().sparkPlan(), []
     while class_of(node) in ("ProjectExec", "FilterExec"):
         above.append(node)
@@ -139,7 +139,7 @@ def _leaf_of(frame: DataFrame) -> tuple[Any, list[Any]]:
 def _applied(
     nodes: Sequence[Any], leaf: Any, read: Iterable[Expr | str]
 ) -> tuple[list[Expr | str], list[Expr]]:
-    """The columns that the nodes make of those that the leaf reads, and the nodes' filters."""
+    """Translates the nodes above the leaf into their output columns and their filters."""
     columns, filters = dict(zip(texts(leaf.output()), read, strict=True)), []
     for node in nodes:
         if class_of(node) == "FilterExec":
@@ -150,7 +150,7 @@ def _applied(
 
 
 def _conditions(condition: Any) -> list[Any]:
-    """Without Delta's test for deleted rows, of which the listed files have none."""
+    """Removes Delta's test for deleted rows. The listing has checked that the files have none."""
     names = [text.rpartition("#")[0] for text in texts(condition.references().toSeq())]
     if names == [DELETED]:
         return []
@@ -175,7 +175,7 @@ def _projected(node: Any, columns: Mapping[str, Expr | str]) -> dict[str, Expr |
 
 
 def _listed(frame: DataFrame, bare: BareScan) -> ParquetSource:
-    """Spark's `binaryFile` source lists the same files, with their partitions' values."""
+    """Lists the files and their partition values without a plan, through `binaryFile`."""
     session, first = frame.sparkSession, unquote("".join(frame.inputFiles()[:1])).lower()
     folders = [field for field in frame.schema if f"/{field.name.lower()}=" in first]
     names = [backticked(field.name) for field in folders]
@@ -184,7 +184,7 @@ def _listed(frame: DataFrame, bare: BareScan) -> ParquetSource:
     schema = StructType([*_BINARY_FILE, *folders])
     rows = session.read.format("binaryFile").schema(schema).load(bare.path)
     if bare.where:
-        # Spark refuses this if the condition is random, or needs more than the partitions.
+        # This fails to analyze if the condition is random, or uses a non-partition column.
         _ = frame.select(*names).selectExpr(f"max({bare.where})").schema
         rows = rows.where(bare.where)
     stored, columns = _stored(frame.schema.jsonValue()["fields"])
@@ -204,8 +204,8 @@ def _listed(frame: DataFrame, bare: BareScan) -> ParquetSource:
 
 
 def _stored(fields: Sequence[Any]) -> tuple[dict[str, pa.DataType], dict[str, Expr | str]]:
-    """Each field's type in Arrow, and its column or the reason why it has none."""
-    # Delta turns on reading by id for the whole session, but only such a schema is affected.
+    """Returns each field's Arrow type, and its `Column` or the reason why only Spark reads it."""
+    # Delta makes the whole session match columns by field id, which matters only if they have ids.
     if _FIELD_ID in json.dumps(fields):
         raise NeedsSpark("only Spark finds columns by their field ids")
     stored, columns = {}, dict[str, Expr | str]()
@@ -222,12 +222,12 @@ def _stored(fields: Sequence[Any]) -> tuple[dict[str, pa.DataType], dict[str, Ex
 
 
 def _arrow_type(dtype: Any) -> pa.DataType:
-    """From a type in a schema's JSON."""
+    """The Arrow type for a type in a schema's JSON."""
     if isinstance(dtype, str):
         return pa.binary() if dtype == "binary" else plain_type(dtype)
 
     def inner(part: Any) -> pa.DataType:
-        if pa.types.is_temporal(found := _arrow_type(part)):  # its calendar would go unchecked
+        if pa.types.is_temporal(found := _arrow_type(part)):  # nested dates skip `require_since`
             raise NeedsSpark
         return found
 

@@ -14,7 +14,11 @@ _CHANCE = re.compile(r"\b(randn?|random|randstr|shuffle|uniform|uuid)\(")
 
 
 def is_redrawn(frame: Any) -> bool:
-    """The optimised plan lacks the columns that nothing reads, but its clock is a constant."""
+    """Whether the frame may give different values each time it is read.
+
+    Randomness is looked for in the optimized plan, which omits unused columns. The clock is looked
+    for in the analyzed plan, because the optimizer replaces it with a constant.
+    """
     try:
         if is_connect(frame):
             text = frame._explain_string(extended=True)

@@ -1,4 +1,4 @@
-"""Runs the driver's code on executors, whatever prepspark they have installed, if any."""
+"""Sends the driver's copy of prepspark with each task, so executors need not have it installed."""
 
 from __future__ import annotations
 
@@ -38,9 +38,10 @@ def _archive() -> bytes:
 
 @cache
 def _freeze_modules(loaded: int) -> None:
-    """Spark collects all garbage after each task. Walking pandas for that outlasts a small task.
+    """Hides the imported modules from the garbage collection that Spark runs after each task.
 
-    `loaded` makes this run again once more modules have been imported.
+    Scanning pandas's objects can take longer than a small task does. `loaded`, the number of
+    modules, is only a cache key, so that this runs again after new imports.
     """
     gc.collect()
     gc.freeze()
@@ -55,7 +56,7 @@ def _task(function: Callable[..., Batches], args: tuple, batches: Batches) -> Ba
 
 
 def shipped(function: Callable[..., Batches], *args: Any) -> Callable[[Batches], Batches]:
-    """`function(batches, *args)`, for `mapInArrow`.
+    """Returns a function for `mapInArrow` that calls `function(batches, *args)`.
 
     The package travels inside the task. Unlike `addPyFile` and `addArtifacts`, that leaves the
     session as it was, and is the same on classic Spark and on Connect.
@@ -64,9 +65,10 @@ def shipped(function: Callable[..., Batches], *args: Any) -> Callable[[Batches],
     name = f"prepspark-{hashlib.sha256(archive).hexdigest()[:12]}-"
     payload = pickle.dumps((_task, function, args), protocol=5)
 
-    # Spark pickles these by value. They must name nothing of the package, which may be absent.
+    # Spark pickles these functions by value. They must not refer to prepspark, which the executor
+    # may not have yet.
     def is_installed() -> bool:
-        """Whether Python would import the same source. That is faster, being compiled already."""
+        """Whether the executor has the same source, which imports faster since it is compiled."""
         spec: Any = importlib.util.find_spec("prepspark")
         with (
             suppress(AttributeError, OSError, TypeError),

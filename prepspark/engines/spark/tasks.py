@@ -13,13 +13,14 @@ from prepspark.engines.spark.duplex import Batches
 from prepspark.engines.spark.packing import Packing
 from prepspark.stats.scan import Partial, Scan
 
-# A state crosses the shuffle in fragments, because Spark sizes an Arrow batch by rows alone.
+# Spark limits an Arrow batch by its rows, not its bytes. So each partial result is pickled and cut
+# into small fragments, one to a row, with this schema.
 FRAGMENTS = "request int, shard int, task int, serial int, last boolean, data binary"
 _SCHEMA = pa.schema(
     [(name, pa.int32()) for name in ("request", "shard", "task", "serial")]
     + [("last", pa.bool_()), ("data", pa.binary())]
 )
-# In place of a request's number: a task could not read its share, and says why.
+# The request number under which a task on the direct path sends the reason for NeedsSpark.
 DECLINED = -1
 _FRAGMENT_BYTES = 16_384
 _FRAGMENTS_PER_BATCH = 512
@@ -37,7 +38,7 @@ def reduce(batches: Batches, scan: Scan) -> Batches:
     )
     pieces = pieces_of(rows)
     first = list(islice(pieces, 1))
-    # A refusal sorts first. The driver then has the pass made again, so nothing need be merged.
+    # DECLINED sorts first. The driver then repeats the pass through Spark, so nothing is merged.
     declined = first and first[0].request == DECLINED
     return fragments_of(first if declined else scan.reduce(chain(first, pieces)))
 
@@ -45,7 +46,7 @@ def reduce(batches: Batches, scan: Scan) -> Batches:
 def fragments_of(pieces: Iterable[Partial]) -> Batches:
     from pyspark import TaskContext
 
-    # Pieces are merged in task order, so that a rerun rounds exactly as the first run did.
+    # Results are merged in task order, so that a rerun rounds exactly as the first run did.
     context = TaskContext.get()
     task = context.partitionId() if context else 0
     rows: list[tuple[Any, ...]] = []

@@ -25,7 +25,11 @@ _VECTOR = [
 
 
 class Transform:
-    """The `outputs` of the `rows`, and last a vector if there is a `layout`."""
+    """Computes `outputs` for the rows that meet `rows`, and appends a vector if given a `layout`.
+
+    `carried` are the input columns that are output unchanged. `packing` holds the input columns
+    from which the other outputs are computed.
+    """
 
     def __init__(self, outputs: Outputs, rows: Expr | None, layout: Layout | None = None) -> None:
         self._outputs, self._rows, self._layout = [expr for _, expr in outputs], rows, layout
@@ -37,11 +41,11 @@ class Transform:
         self._rows_at_once = min(rows_per_chunk(width, computed), _MOST_ROWS_AT_ONCE)
 
     def apply(self, batches: Batches) -> Batches:
-        """Each batch holds the packed columns, and then the carried ones."""
+        """Transforms batches from Spark, which hold the packed columns and then `carried`."""
         return self._prepared(self.packing.unpacked(batches))
 
     def read_and_apply(self, task_input: Batches, reader: direct.Reader) -> Batches:
-        """The reader has the columns of `packing`, and then the carried ones."""
+        """Transforms the batches of a reader of `packing.columns` and then `carried`."""
         packed = len(self.packing.columns)
 
         def as_from_spark(batch: pa.RecordBatch) -> pa.RecordBatch:
@@ -76,7 +80,7 @@ def for_spark(values: pa.Array) -> pa.Array:
 
 
 def vectors(chunk: Chunk, layout: Layout) -> pa.StructArray:
-    """Vectors in the form in which `VectorUDT` stores them."""
+    """Each row's feature vector, as the struct in which MLlib's `VectorUDT` stores it."""
     if layout.is_sparse:
         values, columns, starts = layout.sparse(chunk)
         size = pa.array(np.full(chunk.length, layout.size, np.int32))

@@ -19,14 +19,14 @@ log = logging.getLogger("prepspark")
 
 Options = Mapping[str, str]
 
-# A reader with one of these options has chosen its version, or a range of them.
+# A reader with one of these options already has a fixed version, or range of versions.
 _CHOOSES_VERSION = re.compile(r"(?i).*as-?of|snapshot-id|branch|tag|readchange|start|end")
 
 
 def read_one_version(
     session: Any, load: Callable[[Options], DataFrame], name: str, kind: str | None, given: Options
 ) -> DataFrame | None:
-    """`load(options)` at the current version, or None if it has no versions to choose from.
+    """Calls `load` with a time-travel option for the current version. None if none applies.
 
     `name` is a path in the format `kind`, or a table's name if `kind` is None.
     """
@@ -37,10 +37,10 @@ def read_one_version(
 def _current_version(
     session: Any, load: Callable[[Options], DataFrame], name: str, kind: str | None, given: Options
 ) -> Options:
-    """The reader's option for it."""
+    """The time-travel option for the current version, or no option if none can be used."""
     if any(map(_CHOOSES_VERSION.match, given)):
         return {}
-    # A view, an empty table and one with row filters are among those that have no such option.
+    # Time travel fails on some inputs, such as a view, an empty table or one with row filters.
     with suppress(Exception):
         options: Options = {}
         provider = kind or _provider_of(session, name)
@@ -53,7 +53,7 @@ def _current_version(
             # Iceberg for Spark 3.5 ignores versionAsOf, and later ones refuse snapshot-id.
             key = "snapshot-id" if session.version.startswith("3.") else "versionAsOf"
             options = {key: str(refs.where("name = 'main'").collect()[0].snapshot_id)}
-        # Iceberg reads a snapshot with the columns that the table had when it was made.
+        # Iceberg reads a snapshot with the schema that it was written with, which may be outdated.
         if options and load({**given, **options}).schema == load(given).schema:
             log.info("Reading %s as of version %s.", name, *options.values())
             return options
@@ -61,7 +61,7 @@ def _current_version(
 
 
 def _delta_version(frame: DataFrame, table: str) -> int:
-    """The plan tells it at once, where the table's history takes a Spark job."""
+    """Reads the version from the plan if possible, since DESCRIBE HISTORY runs a Spark job."""
     with suppress(Exception):  # Spark Connect shows no plan, and a vendor's Spark may hide it
         scan = frame._jdf.queryExecution().analyzed().collectLeaves().head()
         return scan.relation().location().getSnapshot().version()
@@ -83,7 +83,7 @@ def at_one_version(frame: DataFrame) -> DataFrame:
 
 
 def _with_scans_planned(frame: DataFrame) -> DataFrame:
-    """Both formats choose their snapshot as Spark optimizes a plan, so that plan is used again."""
+    """Reuses the optimized plan, in which Delta and Iceberg have chosen their snapshots."""
     session: Any = frame.sparkSession
     leaves = frame._jdf.queryExecution().analyzed().collectLeaves()
     if not any(_has_versions(leaves.apply(at)) for at in range(leaves.size())):
@@ -107,7 +107,7 @@ def _has_versions(leaf: Any) -> bool:
 
 
 def _with_options(frame: Any) -> DataFrame:
-    """Under Spark Connect the client holds the plan, as a message in which each read is visible."""
+    """Adds a time-travel option to each read in Spark Connect's plan, a protobuf message."""
     session = frame.sparkSession
     root, versions = frame._plan.to_proto(session.client).root, dict[Any, Options]()
     for read in _reads_in(root):
