@@ -15,6 +15,8 @@ import prepspark as prep
 from prepspark.engines.base import is_connect
 from prepspark.engines.spark import plans
 from prepspark.engines.spark.frame import SparkFrame
+from prepspark.engines.spark.listings import _qualified
+from prepspark.engines.spark.parquet_scan import File
 from prepspark.engines.spark.stores import NeedsSpark
 from prepspark.expr.nodes import Column
 from prepspark.jobs.session_settings import overridden
@@ -51,6 +53,7 @@ CONDITIONS = [
     *("day = '2027-01-02'", "k LIKE 'a b/%' OR n = 1", "k IS NULL", "dayofweek(day) = 6"),
     *("if(b, x, 1) > 0", "if(n IN (0, 1), NULL, s) < 'b'"),
     "day IS NULL AND s = 'a' OR k = 'null'",
+    *("1 - x > 0", "coalesce(d, day, date'2000-01-01') < '2001-01-01'", "b > false OR NULL"),
 ]
 
 
@@ -181,3 +184,11 @@ def test_reading_by_field_id_matters_only_to_a_schema_that_has_ids(spark, tmp_pa
             plans.scan_of(
                 spark.read.schema(with_ids).parquet(str(tmp_path)), plans.BareScan(str(tmp_path))
             )
+
+
+def test_each_of_icebergs_locations_is_qualified_by_its_own_file_system(spark, mount):
+    if is_connect(spark):
+        pytest.skip("only classic Spark shows Iceberg's files")
+    locations = ["/a//b", "viewfs://test/data/c", "/d", "viewfs://test/data/e f"]
+    files = _qualified(spark, [File(location, 1, {}) for location in locations])
+    assert [file.path for file in files] == ["file:/a/b", locations[1], "file:/d", locations[3]]
