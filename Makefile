@@ -9,7 +9,7 @@ export SPARK_LOCAL_IP ?= 127.0.0.1
 unexport PYTHONDONTWRITEBYTECODE
 export PIP_DISABLE_PIP_VERSION_CHECK := 1
 
-.PHONY: run test test-slow test-platforms test-services test-pairings lint bench bench-full dist java
+.PHONY: run test test-slow test-platforms test-services test-pairings lint docs bench bench-full dist java
 
 run: java .venv/.ready
 	@$(BIN)/spark-submit jobs/fit.py conf/adult.yaml
@@ -39,6 +39,11 @@ lint: .venv/.ready
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/.ready
+	$(PY) tools/manual.py
+	$(BIN)/zensical build --strict --clean
+	@echo "To read it, run: python3 -m http.server --bind 127.0.0.1 --directory site"
 
 bench: java .venv/.ready
 	$(PY) -m benchmarks quick

@@ -4,6 +4,8 @@ import dataclasses
 import doctest
 import importlib
 import inspect
+import pkgutil
+import re
 import subprocess
 import sys
 
@@ -76,6 +78,17 @@ def test_a_docstring_has_every_parameter_and_a_true_example(
     runner = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE)
     result = runner.run(example)
     assert result.attempted and not result.failed
+
+
+def test_the_reference_has_every_public_name():
+    text = "".join(page.read_text() for page in (ROOT / "docs").glob("api*.md"))
+    listed = [pkgutil.resolve_name(name) for name in re.findall(r"^::: (.*)", text, re.M)]
+    assert [
+        f"{module.__name__}.{name}"
+        for module in map(importlib.import_module, MODULES)
+        for name in module.__all__
+        if getattr(module, name) not in listed
+    ] == []
 
 
 def test_every_operation_says_what_it_does():

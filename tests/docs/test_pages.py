@@ -1,60 +1,68 @@
 """The examples in the README, the docs and examples/ run as written."""
 
-import doctest
 import json
 import re
 import runpy
-import shlex
-import sys
 from types import SimpleNamespace
 
 import pandas as pd
 import pytest
 
 import prepspark as prep
-from prepspark.jobs.config.schema import parse_config
 from tests.conftest import ROOT
-from tests.processes import output_of
+from tests.docs import pages
+from tests.docs.pages import PAGES
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-LOOSELY = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
-
-
-def marked(page):
-    """A page that runs commands starts Spark anew for each."""
-    marks = [pytest.mark.slow] if "```console" in page.read_text() else []
-    return pytest.param(page, id=page.name, marks=marks)
+USES_SPARK = r"\bspark\.(read|range|create|table|sql\()"
+STARTS_A_JOB = r"\bprepspark (fit|transform|report|init)\b"
 
 
-@pytest.fixture
-def folder(tmp_path, monkeypatch):
-    (tmp_path / "examples").symlink_to(ROOT / "examples")
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.syspath_prepend(tmp_path)
-    return tmp_path
+def pages_to_run():
+    for page in PAGES:
+        text = page.read_text()
+        if pages.blocks_of(text) and page not in pages.DELTA_PAGES:
+            is_slow = "spark-submit" in pages.code_of(text, "sh", "console")
+            yield pytest.param(page, id=page.name, marks=[pytest.mark.slow] if is_slow else [])
 
 
-@pytest.mark.parametrize("page", list(map(marked, PAGES)))
-def test_a_page(page, request, folder):
-    text, names = page.read_text(), {"__name__": __name__}
-    if re.search(r"\bspark\.(read|range|create|table|sql\()", text):
-        names["spark"] = request.getfixturevalue("spark")
-    for language, code in re.findall(r"```(\w+)\n(.*?)```", text, re.DOTALL):
-        if file := re.match(r"# (\w+\.\w+)\n", code):
-            (folder / file[1]).write_text(code)
-        elif language == "yaml":
-            parse_config(code.encode(), page.name)
-        elif language == "console":
-            for command, shown in re.findall(r"^\$ (.*)\n((?:[^$].*\n)*)", code, re.MULTILINE):
-                printed = output_of(sys.executable, "-m", *shlex.split(command))
-                assert doctest.OutputChecker().check_output(shown, printed, LOOSELY), printed
-        elif language == "python":
-            exec(code, names)
-        elif language == "pycon":
-            example = doctest.DocTestParser().get_doctest(code, names, page.name, None, 0)
-            runner = doctest.DocTestRunner(optionflags=LOOSELY)
-            assert not runner.run(example, clear_globs=False).failed
-            names = example.globs
+@pytest.mark.parametrize("page", list(pages_to_run()))
+def test_a_page(page, request, tmp_path):
+    text = page.read_text()
+    has_jobs = re.search(STARTS_A_JOB, pages.code_of(text, "sh", "console"))
+    if has_jobs and request.config.getoption("--connect"):
+        pytest.skip("a Connect server resolves the page's relative paths in its own folder")
+    uses_spark = has_jobs or re.search(USES_SPARK, pages.code_of(text, "python", "pycon"))
+    pages.run(text, tmp_path, request.getfixturevalue("spark") if uses_spark else None)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "```pycon\n>>> 1 + 1\n3\n```",
+        "```pycon\n1 + 1\n```",
+        "```sh\ntrue\nfalse\n```",
+        "```sh\nprepspark check absent.yaml\n```",
+        "```console\n$ prepspark check conf/iris.yaml\nIt is not valid.\n```",
+        "```console\n$ prepspark check absent.yaml\n...\n$ echo $?\n3\n```",
+        "```console\nprepspark --version\n```",
+        "<!-- from: conf/iris.yaml -->\n```yaml\ntarget: genus\n```",
+    ],
+)
+def test_a_wrong_example_fails(text, tmp_path):
+    with pytest.raises(AssertionError):
+        pages.run(text, tmp_path)
+
+
+def test_every_block_names_its_language():
+    """One that does not would go unchecked."""
+    openings = {page.name: re.findall(r"^ *```.*", page.read_text(), re.M)[::2] for page in PAGES}
+    known = r"```(python|pycon|sh|console|yaml|json|toml|properties|sql|csv|text)"
+    assert [
+        (name, fence)
+        for name, fences in openings.items()
+        for fence in fences
+        if not re.fullmatch(known, fence)
+    ] == []
 
 
 def anchors_of(page):
@@ -74,12 +82,17 @@ def test_every_link_leads_to_its_file_and_heading():
     assert broken == []
 
 
+def test_every_page_is_in_the_sites_menu():
+    listed = re.findall(r"([\w-]+\.md)$", (ROOT / "mkdocs.yml").read_text(), re.M)
+    assert sorted(listed) == sorted([page.name for page in PAGES[1:]] + ["CHANGELOG.md"])
+
+
 def test_every_step_has_an_example():
     text = "".join(page.read_text() for page in PAGES)
     assert [name for name in prep.steps.__all__ if f"prep.{name}(" not in text] == []
 
 
-def test_the_notebook(spark, folder, monkeypatch):
+def test_the_notebook(spark, monkeypatch):
     monkeypatch.chdir(ROOT / "examples")
     names = {}
     for cell in json.loads((ROOT / "examples" / "tour.ipynb").read_text())["cells"]:
@@ -88,8 +101,8 @@ def test_the_notebook(spark, folder, monkeypatch):
     assert names["seen"].value_counts("gender")["Female"] == 10_771
 
 
-def test_the_databricks_notebook(spark, folder, monkeypatch):
-    monkeypatch.setenv("PREPSPARK_FOLDER", str(folder))
+def test_the_databricks_notebook(spark, tmp_path, monkeypatch):
+    monkeypatch.setenv("PREPSPARK_FOLDER", str(tmp_path))
     dbutils = SimpleNamespace(library=SimpleNamespace(restartPython=lambda: None))
     names = runpy.run_path(
         str(ROOT / "examples" / "databricks" / "prepare.py"), {"dbutils": dbutils}
