@@ -55,7 +55,7 @@ bench-full: java .venv/.ready
 dist: .venv/.ready
 	rm -rf build dist
 	$(PY) -m pip wheel -q --no-deps -w dist .
-	$(PY) -m pip install -q --no-deps --no-compile --target build/zip dist/*.whl PyYAML sqlglot voluptuous
+	$(PY) -m pip install -q --no-deps --no-compile --target build/zip dist/*.whl PyYAML 'sqlglot>=30.41,<30.43'
 	rm -rf build/zip/bin build/zip/_yaml build/zip/yaml/*.so
 	cd build/zip && $(PY) -m zipfile -c ../../dist/prepspark.zip *
 

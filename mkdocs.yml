@@ -9,6 +9,7 @@ theme:
   features:
     - content.code.copy
     - navigation.footer
+    - navigation.sections
     - navigation.tabs
     - navigation.tabs.sticky
     - search.highlight
@@ -40,13 +41,13 @@ nav:
       - Serving: serving.md
       - Serving with MLflow: mlflow.md
       - Serving as SQL: sql.md
-      - Writing your own step: extending.md
+      - Your own steps: extending.md
   - Reference:
       - Python API:
           - Pipelines and models: api.md
-          - Steps: api-steps.md
+          - Steps and their options: api-steps.md
           - MLlib, scikit-learn and MLflow: api-integrations.md
-          - Your own steps: api-extend.md
+          - The parts of a step: api-extend.md
       - Steps by example:
           - steps.md
           - formulas.md
@@ -68,11 +69,10 @@ validation:
   invalid_link_anchors: true
 
 markdown_extensions:
-  - admonition
   - pymdownx.highlight
   - pymdownx.superfences
   - tables
-  - toc: {permalink: true, toc_depth: 3}
+  - toc: {permalink: true, toc_depth: 4}
 
 plugins:
   - search
@@ -83,6 +83,7 @@ plugins:
           options:
             docstring_style: numpy
             docstring_section_style: list
+            extensions: [tools/parameter_types.py]
             filters: ["!^_"]
             heading_level: 3
             members_order: source
