@@ -52,13 +52,14 @@ nav:
           - steps.md
           - formulas.md
           - transforms.md
-          - meaning.md
+          - Rules that all steps share: meaning.md
       - Jobs:
           - config.md
           - reading.md
           - tables.md
-      - Tested platforms: platforms.md
-      - Changelog: CHANGELOG.md
+      - Releases:
+          - platforms.md
+          - CHANGELOG.md
   - How it works:
       - architecture.md
       - storage.md

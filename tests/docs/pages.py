@@ -1,13 +1,11 @@
 """Runs the code blocks of a Markdown page, in order, as a reader would.
 
-| Block                           | What the test does                                       |
-|---------------------------------|----------------------------------------------------------|
-| `python`, `sh`                  | Runs it.                                                 |
-| `pycon`, `console`              | Runs it, and compares the output. `...` matches anything |
-| `yaml`                          | Parses it as a job's config.                             |
-| Starts with `# name.ext`        | Saves it as that file.                                   |
-| Under `<!-- from: path -->`     | Finds each of its paragraphs in that file.               |
-| Under `<!-- not run: why -->`   | Nothing.                                                 |
+- `python` and `sh` blocks must run without an error.
+- `pycon` and `console` blocks must also print what they show. `...` matches anything.
+- A `yaml` block must be a job's config, or part of one.
+- A block that starts with `# name.ext` is saved as that file.
+- Under `<!-- from: path -->`, each paragraph of a block must be in that file.
+- Under `<!-- not run: why -->`, a block is skipped.
 """
 
 import contextlib
