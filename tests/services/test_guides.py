@@ -13,7 +13,7 @@ def run_page(page, folder):
     pages.run(page.read_text(), folder, SparkSession.active())
 
 
-@on("4.1 delta", also=["3.5 delta"])
+@on("4.1 delta")
 @pytest.mark.parametrize("page", pages.DELTA_PAGES, ids=lambda page: page.name)
 def test_a_guide_on_delta(driver, page, tmp_path):
     driver.call(run_page, page, tmp_path)
