@@ -9,7 +9,7 @@ export SPARK_LOCAL_IP ?= 127.0.0.1
 unexport PYTHONDONTWRITEBYTECODE
 export PIP_DISABLE_PIP_VERSION_CHECK := 1
 
-.PHONY: run test test-slow test-platforms test-services test-pairings lint bench bench-full dist java
+.PHONY: run test test-slow test-platforms test-services test-pairings lint docs bench bench-full dist java
 
 run: java .venv/.ready
 	@$(BIN)/spark-submit jobs/fit.py conf/adult.yaml
@@ -40,6 +40,11 @@ lint: .venv/.ready
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+docs: .venv/.ready
+	$(PY) tools/manual.py
+	$(BIN)/zensical build --strict --clean
+	@echo "To read it, run: python3 -m http.server --bind 127.0.0.1 --directory site"
+
 bench: java .venv/.ready
 	$(PY) -m benchmarks quick
 
@@ -50,7 +55,7 @@ bench-full: java .venv/.ready
 dist: .venv/.ready
 	rm -rf build dist
 	$(PY) -m pip wheel -q --no-deps -w dist .
-	$(PY) -m pip install -q --no-deps --no-compile --target build/zip dist/*.whl PyYAML sqlglot voluptuous
+	$(PY) -m pip install -q --no-deps --no-compile --target build/zip dist/*.whl PyYAML 'sqlglot>=30.41,<30.43'
 	rm -rf build/zip/bin build/zip/_yaml build/zip/yaml/*.so
 	cd build/zip && $(PY) -m zipfile -c ../../dist/prepspark.zip *
 
