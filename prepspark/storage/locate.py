@@ -69,12 +69,23 @@ def locate_to_compare(path: str, session: Any) -> Place:
 
 def locate_to_write(path: str, session: Any) -> Place:
     """As `locate`, but under Spark Connect the error explains why the client needs access."""
+    if is_connect(session) and (bucket := re.match(r"s3[an]?://([^/?]*)", path)):
+        _refuse_losing_protection(path, S3Settings(session, bucket[1]))
     try:
         return locate(path, session)
     except StorageError as error:
         if not is_connect(session):
             raise
         raise _only_the_server_reaches(path, str(error)) from None
+
+
+def _refuse_losing_protection(path: str, settings: S3Settings) -> None:
+    if name := settings.protection():
+        raise PrepError(
+            f"The session sets {name}, but under Spark Connect this process writes to {path} "
+            "itself, and cannot follow that setting. Make it the bucket's default and remove the "
+            "setting, or run the job without Spark Connect."
+        )
 
 
 def _only_the_server_reaches(path: str, cause: str) -> PrepError:

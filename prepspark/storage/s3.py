@@ -21,6 +21,8 @@ _ONLY_FOR_SPARK = re.compile(
     r"encryption|acl\.default|proxy\.host|sign(er|ing)|storage\.class|requester|accesspoint|fips"
     r"|assumed\.role\.arn|delegation\.token\.binding|access\.grants|(custom|create)\.header"
 )
+# These protect the objects that Spark writes. A copy that pyarrow makes would lose them.
+_PROTECTIONS = ("encryption.algorithm", "server-side-encryption-algorithm", "acl.default")
 # A list of credential providers with which Spark tries the keys in its settings first.
 _KEYS_FIRST = re.compile(r"\s*($|org\.apache\.hadoop\.fs\.s3a\.(Simple|Temporary)AWSCred)")
 
@@ -29,7 +31,7 @@ class S3Settings:
     """The `fs.s3a.*` settings for one bucket, whose own settings override the general ones."""
 
     def __init__(self, session: Any, bucket: str) -> None:
-        found = _read(session)
+        found = _read(session, bucket)
         given: dict[str, str] = {}
         for prefix in (_PREFIX, f"{_PREFIX}bucket.{bucket}."):
             given |= {x[len(prefix) :]: y.strip() for x, y in found.items() if x.startswith(prefix)}
@@ -52,6 +54,10 @@ class S3Settings:
             **self.arguments(),
         }
 
+    def protection(self) -> str | None:
+        """The name of an encryption or ACL setting that is in force, if there is one."""
+        return next((_PREFIX + key for key in _PROTECTIONS if key in self._given), None)
+
     def obstacle(self) -> str | None:
         """Why pyarrow cannot act exactly as a classic session's connector does, or None."""
         given = self._given
@@ -66,11 +72,12 @@ class S3Settings:
         return None
 
 
-def _read(session: Any) -> Mapping[str, str]:
+def _read(session: Any, bucket: str) -> Mapping[str, str]:
     if not hasattr(session, "_jsparkSession"):
-        # A Connect client reads only the general settings, by name. Recent servers withhold the
-        # keys, and pyarrow then finds credentials in the client's environment.
-        names = (_PREFIX + key for key in _PYARROW_NAMES)
+        # A Connect client reads settings by name. Recent servers withhold the keys, and pyarrow
+        # then finds credentials in the client's environment.
+        own = [f"bucket.{bucket}.{key}" for key in _PROTECTIONS]
+        names = (_PREFIX + key for key in [*_PYARROW_NAMES, *_PROTECTIONS, *own])
         return {name: session_setting(session, f"spark.hadoop.{name}") or "" for name in names}
     wanted = "|".join([*_PYARROW_NAMES, "provider", "ssl.enabled", "path.style", "impl$"])
     return hadoop_settings(session, rf"^fs\.s3a\..*({wanted}|{_ONLY_FOR_SPARK.pattern})")

@@ -2,8 +2,10 @@
 
 import pytest
 
+from prepspark import PrepError
 from prepspark.engines.spark.stores import NeedsSpark, store_of
 from prepspark.jobs.session_settings import overridden
+from prepspark.storage.locate import locate_to_write
 from prepspark.storage.s3 import S3Settings
 from prepspark.storage.sessions import is_connect
 
@@ -58,3 +60,13 @@ def test_tasks_leave_s3_to_spark_if_they_could_not_follow_a_setting(spark, key, 
     reason = "neither on a mounted" if is_connect(spark) else reason
     with configured(spark, {key: value}), pytest.raises(NeedsSpark, match=reason):
         store_of(spark, URI)
+
+
+@pytest.mark.parametrize("key", ["encryption.algorithm", "bucket.lake.acl.default"])
+def test_a_connect_client_does_not_write_past_an_encryption_or_an_acl(spark, key):
+    with configured(spark, {key: "any"}):
+        name = S3Settings(spark, "lake").protection()
+        assert name == f"fs.s3a.{key.removeprefix('bucket.lake.')}"
+        if is_connect(spark):
+            with pytest.raises(PrepError, match=f"The session sets {name}"):
+                locate_to_write(URI, spark)

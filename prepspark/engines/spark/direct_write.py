@@ -62,7 +62,7 @@ _MOST_PARTITIONS_PER_CHUNK = 256
 _BYTES_PER_DICTIONARY = 2**16
 
 
-class Written(NamedTuple):
+class WrittenFile(NamedTuple):
     folder: str  # the partition's folder as Spark names it, such as "day=2027-01-01"
     name: str
     rows: int
@@ -125,11 +125,11 @@ def _report(**fields: Any) -> pa.RecordBatch:
     return pa.RecordBatch.from_pylist([fields], _REPORTS)
 
 
-def accepted(reports: Sequence[Mapping[str, Any]]) -> list[Written]:
+def accepted(reports: Sequence[Mapping[str, Any]]) -> list[WrittenFile]:
     """Returns the files that the tasks reported. Raises NeedsSpark if any task refused."""
     if refusals := [report["refusal"] for report in reports if report.get("refusal")]:
         raise NeedsSpark(refusals[0])
-    return [Written(report["folder"], report["name"], report["rows"]) for report in reports]
+    return [WrittenFile(report["folder"], report["name"], report["rows"]) for report in reports]
 
 
 def _by_partition(chunk: Chunk, sink: Sink) -> Iterator[tuple[str, pa.Table]]:
@@ -246,7 +246,7 @@ class _Files(ExitStack):
         self._sizes: defaultdict[str, int] = defaultdict(int)
         self._open: dict[str, _File] = {}
         self._evicted: set[str] = set()
-        self._unreported: list[Written] = []
+        self._unreported: list[WrittenFile] = []
         self._serials = itertools.count()
         self._most_bytes = _BYTES_PER_ROW_GROUP if sink.store else _BYTES_PER_RETURNED_FILE
 
@@ -292,4 +292,4 @@ class _Files(ExitStack):
 
     def _close(self, folder: str) -> None:
         file = self._open.pop(folder)
-        self._unreported.append(Written(folder, file.name, file.rows, file.close()))
+        self._unreported.append(WrittenFile(folder, file.name, file.rows, file.close()))

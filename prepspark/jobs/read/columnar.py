@@ -33,12 +33,12 @@ class FileGroup(NamedTuple):
     types: list[str]  # each column's Spark type, or NANOS, ZONED_NANOS or "void" (only nulls)
 
 
-def needs_parts(error: Exception) -> bool:
-    """Whether `load_parts` may fix the error. Its class varies by Spark, so match its text."""
+def needs_groups(error: Exception) -> bool:
+    """Whether `load_groups` may fix the error. Its class varies by Spark, so match its text."""
     return bool(re.search(f"CANNOT_MERGE|{_LACKS_TYPE}", str(error)))
 
 
-def load_parts(
+def load_groups(
     listing: DataFrame, kind: str, options: Mapping[str, str], folders: Sequence[StructField]
 ) -> list[FileGroup]:
     """Groups the files of `listing` by schema, and loads each group as one DataFrame."""
@@ -47,7 +47,7 @@ def load_parts(
     if folders:
         base = re.split(f"/{re.escape(folders[0].name)}=", unquote(uris[0]), flags=re.I)[0]
         options = {"basepath": base, **options}
-    taken, parts = {field.name.casefold() for field in folders}, []
+    taken, groups = {field.name.casefold() for field in folders}, []
     for schema, files in schemas.items():
         reader = session.read.format(kind).options(**{**options, "mergeschema": "false"})
         try:
@@ -68,8 +68,8 @@ def load_parts(
             for field in schema
             if field.name.casefold() not in taken
         }
-        parts.append(FileGroup(frame, [own.get(name) or dtype for name, dtype in frame.dtypes]))
-    return parts
+        groups.append(FileGroup(frame, [own.get(name) or dtype for name, dtype in frame.dtypes]))
+    return groups
 
 
 def _own_type(dtype: pa.DataType) -> str | None:

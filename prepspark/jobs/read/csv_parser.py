@@ -15,7 +15,7 @@ from prepspark.jobs.config.settings import Input
 from prepspark.jobs.read.csv_cells import CsvSyntax
 from prepspark.jobs.read.csv_layout import FOOTER, CsvLayout, split_head, without_footer
 from prepspark.jobs.read.excerpts import excerpt
-from prepspark.jobs.read.lines import FileChunk, NeedsWholeFilesError
+from prepspark.jobs.read.lines import FileSplit, NeedsWholeFilesError
 from prepspark.jobs.read.units import without_unit
 
 _PIECE = 2**24  # how many characters are parsed at once
@@ -50,25 +50,25 @@ class CsvParser:
         delimiter = _ONE_BYTE if self._long_delimiter else self.settings.delimiter
         return split_head(text.removeprefix("\ufeff"), delimiter, self.settings)
 
-    def tables(self, block: FileChunk, pieces: Iterator[bytes]) -> Iterator[pa.Table]:
-        layout, held, has_head = self.guess, "", block.before == 0
+    def tables(self, split: FileSplit, pieces: Iterator[bytes]) -> Iterator[pa.Table]:
+        layout, held, has_head = self.guess, "", split.before == 0
         for data in chain(pieces, [None]):
             held += "" if data is None else self.decoded(data)
             if not (is_last := data is None) and len(held) < _PIECE:
                 continue
             if has_head:
                 (layout, held), has_head = self.head(held), False
-            if (block.before or block.after) and (layout != self.guess or not layout):
+            if (split.before or split.after) and (layout != self.guess or not layout):
                 raise NeedsWholeFilesError("it is laid out unlike the other files.")
             if layout is None:
                 return
-            if is_last and not block.after:
+            if is_last and not split.after:
                 held = without_footer(held, layout, self.settings.totals_row)
-            dialect = CsvSyntax(layout.delimiter, self.settings.options)
+            syntax = CsvSyntax(layout.delimiter, self.settings.options)
             text = held if is_last else held[:-FOOTER]
-            end = len(text) - len(dialect.after_rows(text))
+            end = len(text) - len(syntax.after_rows(text))
             text, held = held[:end], held[end:]
-            if is_last and block.after and (held or block.after < FOOTER):
+            if is_last and split.after and (held or split.after < FOOTER):
                 raise NeedsWholeFilesError("it is cut inside a quoted cell or near its end.")
             if len(held) > (0 if is_last else _LONGEST_ROW):
                 raise PrepError(
@@ -77,7 +77,7 @@ class CsvParser:
                     "the character that escapes it. If quotes are plain text, set "
                     "input.options.quote to ''."
                 )
-            yield self._table(layout.names, dialect.cells(text, layout.names))
+            yield self._table(layout.names, syntax.cells(text, layout.names))
 
     def _table(self, names: tuple[str, ...], columns: list[pa.ChunkedArray]) -> pa.Table:
         """Builds the table, with nulls for missing values and without the empty rows."""

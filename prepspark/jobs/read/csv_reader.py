@@ -23,7 +23,7 @@ from prepspark.jobs.read.date_patterns import regex_of
 from prepspark.jobs.read.folders import folder_fields, pruned
 from prepspark.jobs.read.lines import (
     LINE,
-    FileChunk,
+    FileSplit,
     NeedsWholeFilesError,
     Survey,
     load_text,
@@ -49,7 +49,7 @@ def read_csv(
         parser = replace(
             parser, guess=parser.head(parser.decoded(b"\n".join(x[0] for x in head)))[0]
         )
-    surveyor = partial(_survey_block, parser, needs.text_columns(settings))
+    surveyor = partial(_survey_split, parser, needs.text_columns(settings))
     try:
         found, passes = survey(lines, surveyor), 1
     except NeedsWholeFilesError:
@@ -118,15 +118,15 @@ def _in_whole_files(lines: DataFrame) -> DataFrame:
     return ordered.selectExpr("file", "0L AS before", "0L AS after", *lines.columns[3:])
 
 
-def _survey_block(
-    parser: CsvParser, texts: Collection[str], block: FileChunk, pieces: Iterator[bytes]
+def _survey_split(
+    parser: CsvParser, texts: Collection[str], split: FileSplit, pieces: Iterator[bytes]
 ) -> Iterator[Survey]:
     dates = regex_of(parser.settings.date_format or "")
-    for table in parser.tables(block, pieces):
+    for table in parser.tables(split, pieces):
         names = table.column_names
         surveyed = (name for name in names if name not in texts or _is_unnamed(name))
         shapes = {name: Shapes.of(table[name], expected=dates) for name in surveyed}
-        yield Survey(table.num_rows, shapes, {tuple(names): block.file})
+        yield Survey(table.num_rows, shapes, {tuple(names): split.file})
 
 
 def _common_names(found: Survey) -> list[str]:

@@ -17,7 +17,7 @@ from prepspark.engines.spark.stores import NeedsSpark
 from prepspark.errors import INPUT_CHANGED, PrepError
 from prepspark.expr import types
 from prepspark.jobs.read.csv_parser import CsvParser
-from prepspark.jobs.read.lines import blocks
+from prepspark.jobs.read.lines import splits
 from prepspark.jobs.read.readings import MISSING_WORDS, Plain
 
 # Python parses the numbers that Arrow's cast refuses, such as " 1" and the integer "+1".
@@ -28,7 +28,7 @@ ALWAYS_READ = {"bigint": int, "double": float}
 class CsvColumns:
     parser: CsvParser
     names: Sequence[str]  # the columns in the files, without the partition columns
-    folders: Mapping[str, int]  # each partition column's index in `FileChunk.folders`
+    folders: Mapping[str, int]  # each partition column's index in `FileSplit.folders`
     plain: Mapping[str, Plain]  # the columns to convert; the others stay text
     format: ClassVar[str] = "CSV"
 
@@ -38,13 +38,13 @@ class CsvColumns:
             yield pa.RecordBatch.from_arrays(columns, [*map(str, range(len(columns)))])
 
     def arrays(self, lines: Batches, wanted: Sequence[str]) -> Iterator[tuple[int, list[pa.Array]]]:
-        for block, pieces in blocks(lines):
-            for table in filter(len, self.parser.tables(block, pieces)):
+        for split, pieces in splits(lines):
+            for table in filter(len, self.parser.tables(split, pieces)):
                 names = respelled(table.column_names, self.names)
                 own, columns = dict(zip(names, table.columns, strict=True)), []
                 for name in wanted:
                     if name in self.folders:
-                        columns.append(pa.repeat(block.folders[self.folders[name]], len(table)))
+                        columns.append(pa.repeat(split.folders[self.folders[name]], len(table)))
                     else:
                         text = one_array(own[name]) if name in own else _no_text(len(table))
                         columns.append(_converted(name, text, self.plain.get(name)))

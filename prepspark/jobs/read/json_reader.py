@@ -16,7 +16,7 @@ from prepspark.errors import PrepError, listed
 from prepspark.jobs.config.settings import Input
 from prepspark.jobs.read.casts import is_number, without
 from prepspark.jobs.read.folders import folder_fields, pruned
-from prepspark.jobs.read.json_survey import NESTED, survey_chunk
+from prepspark.jobs.read.json_survey import NESTED, survey_split
 from prepspark.jobs.read.json_values import ARROW_TYPES, JsonColumns
 from prepspark.jobs.read.lines import (
     NeedsWholeFilesError,
@@ -144,7 +144,7 @@ def _surveyed(
     session: SparkSession, settings: Input, options: dict[str, str], whole: bool
 ) -> Survey:
     text = load_text(session, settings.name, options | {"wholetext": str(whole)})
-    return survey(placed(text), partial(survey_chunk, settings, options.get("encoding"), whole))
+    return survey(placed(text), partial(survey_split, settings, options.get("encoding"), whole))
 
 
 def _unquoted(shapes: Shapes, is_known_number: bool) -> Shapes:

@@ -14,7 +14,7 @@ from prepspark.errors import PrepError
 from prepspark.jobs.config.settings import Input
 from prepspark.jobs.read.excerpts import excerpt
 from prepspark.jobs.read.json_values import parsed_lines
-from prepspark.jobs.read.lines import FileChunk, NeedsWholeFilesError, Survey
+from prepspark.jobs.read.lines import FileSplit, NeedsWholeFilesError, Survey
 from prepspark.stats.spellings import Shape, Shapes
 
 NESTED = "nested"  # the shape given to objects and arrays
@@ -25,11 +25,11 @@ _BARE_TYPES = (pa.float64(), pa.bool_(), pa.int64())
 _MOST_WHOLE = 9e15  # integers from this size up have the shape "long"
 
 
-def survey_chunk(
-    settings: Input, encoding: str | None, whole: bool, chunk: FileChunk, pieces: Iterator[bytes]
+def survey_split(
+    settings: Input, encoding: str | None, whole: bool, split: FileSplit, pieces: Iterator[bytes]
 ) -> Iterator[Survey]:
     """Yields a survey of each piece, which is a file if `whole` is set and otherwise lines."""
-    is_first = not (whole or chunk.before)
+    is_first = not (whole or split.before)
     for data in pieces:
         if not (whole or encoding) and (found := _surveyed_in_arrow(data, settings)):
             is_first = False
@@ -110,7 +110,7 @@ def _shapes_of(values: list[Any], nulls: Collection[str]) -> Shapes:
         return Shapes({NESTED: Shape(len(values), "", "")})
     shapes = Shapes()
     for kind in (kind for kind in _SHAPE_OF_KIND if kind in kinds):
-        alike = [value for value in values if type(value) is kind]
+        alike: list[Any] = [value for value in values if type(value) is kind]
         shapes |= _bare_shapes([min(alike), max(alike)], len(alike))
     if str in kinds:
         # JSON can escape a lone surrogate, which UTF-8 cannot encode.

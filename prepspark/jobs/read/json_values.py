@@ -13,7 +13,7 @@ from pyarrow import json
 from prepspark.backends.arrow import one_array
 from prepspark.engines.spark.duplex import Batches
 from prepspark.engines.spark.stores import NeedsSpark
-from prepspark.jobs.read.lines import blocks
+from prepspark.jobs.read.lines import splits
 
 # For these types, pyarrow either reads a JSON value exactly as Spark does or raises an error.
 ARROW_TYPES = {
@@ -63,8 +63,8 @@ class JsonColumns:
         keys = [self.keys[name] for name in wanted if name in self.keys]
         # pyarrow counts no rows unless it reads some key.
         types = {key: self.types[key] for key in keys or list(self.types)[:1]}
-        for block, pieces in blocks(lines):
-            folders = dict(zip(self.folders, block.folders, strict=True))
+        for split, pieces in splits(lines):
+            folders = dict(zip(self.folders, split.folders, strict=True))
             for data in pieces:
                 if (table := parsed_lines(data, types, infers=False)) is None:
                     raise NeedsSpark("a line is not one object with values of the usual types")

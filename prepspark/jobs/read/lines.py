@@ -1,4 +1,4 @@
-"""Reads text files as lines, grouped by file split (a block), and surveys them in one pass."""
+"""Reads text files as lines, grouped by file split, and surveys them in one pass."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ from prepspark.stats.spellings import Shapes
 LINE = StructField("_prepspark_line", StringType())
 
 
-class FileChunk(NamedTuple):
+class FileSplit(NamedTuple):
     file: str
     before: int  # `before` and `after` count the bytes of the file on each side of this split
     after: int
@@ -77,13 +77,13 @@ def placed(text: DataFrame, folders: Sequence[str] = ()) -> DataFrame:
     return lines.toDF("file", "before", "after", "line", *(f"f{at}" for at in range(len(folders))))
 
 
-def blocks(batches: Batches) -> Iterator[tuple[FileChunk, Iterator[bytes]]]:
+def splits(batches: Batches) -> Iterator[tuple[FileSplit, Iterator[bytes]]]:
     """Yields each split, with an iterator over its bytes in pieces of whole lines."""
-    for block, pieces in groupby(_pieces(batches), key=lambda piece: piece[0]):
-        yield block, (data for _, data in pieces)
+    for split, pieces in groupby(_pieces(batches), key=lambda piece: piece[0]):
+        yield split, (data for _, data in pieces)
 
 
-def _pieces(batches: Batches) -> Iterator[tuple[FileChunk, bytes]]:
+def _pieces(batches: Batches) -> Iterator[tuple[FileSplit, bytes]]:
     for batch in filter(len, batches):
         files, before, after, lines, *folders = batch.columns
         changes = np.diff(files.dictionary_encode().indices.to_numpy()) | np.diff(before.to_numpy())
@@ -92,10 +92,10 @@ def _pieces(batches: Batches) -> Iterator[tuple[FileChunk, bytes]]:
         joined = pc.binary_join(pa.ListArray.from_arrays(edges, lines), newline)
         for at, data in zip(edges, joined, strict=False):
             place = (unquote(files[at].as_py()), before[at].as_py(), after[at].as_py())
-            yield FileChunk(*place, [column[at] for column in folders]), data.as_py()
+            yield FileSplit(*place, [column[at] for column in folders]), data.as_py()
 
 
-Surveyor = Callable[[FileChunk, Iterator[bytes]], Iterator[Survey]]
+Surveyor = Callable[[FileSplit, Iterator[bytes]], Iterator[Survey]]
 
 
 def survey(lines: DataFrame, surveyor: Surveyor) -> Survey:
@@ -113,10 +113,10 @@ def survey(lines: DataFrame, surveyor: Surveyor) -> Survey:
 
 def _survey_task(batches: Batches, surveyor: Surveyor) -> Batches:
     found = Survey()
-    for block, pieces in blocks(batches):
+    for split, pieces in splits(batches):
         try:
-            for part in surveyor(block, pieces):
+            for part in surveyor(split, pieces):
                 found.add(part)
         except PrepError as error:
-            found.problems.append((block.file, block.before, error))
+            found.problems.append((split.file, split.before, error))
     yield pa.RecordBatch.from_arrays([pa.array([pickle.dumps(found)])], ["survey"])

@@ -30,7 +30,7 @@ from prepspark.jobs.read.casts import (
     wall_clock,
     without,
 )
-from prepspark.jobs.read.columnar import NANOS, ZONED_NANOS, FileGroup, load_parts, needs_parts
+from prepspark.jobs.read.columnar import NANOS, ZONED_NANOS, FileGroup, load_groups, needs_groups
 from prepspark.jobs.read.csv_reader import read_csv
 from prepspark.jobs.read.derived import filtered_and_derived
 from prepspark.jobs.read.excerpts import showing_excerpts
@@ -86,15 +86,15 @@ def _read(session: SparkSession, settings: Input, needs: Needs) -> Source:
         if kind == "csv" or (kind == "json" and is_plain_json(settings)):
             return _read_text(session, settings, needs)
         versioned = _load_one_version(session, settings)
-        parts, is_bare = (
-            ([_part_of(versioned)], False) if versioned else _load(session, settings, needs)
+        groups, is_bare = (
+            ([_group_of(versioned)], False) if versioned else _load(session, settings, needs)
         )
-        united = _united(parts, settings, needs)
+        united = _united(groups, settings, needs)
     frame, replaced = filtered_and_derived(united, settings, needs)
     if versioned is None and (settings.table or kind == "iceberg"):  # a view may read such tables
         frame = at_one_version(frame)
     bare = None
-    if is_bare and united is parts[0].frame and not settings.derive:
+    if is_bare and united is groups[0].frame and not settings.derive:
         where = settings.where and pinned(settings.where, settings, united.columns)
         bare = plans.BareScan(settings.name, where)
     return Source(frame, partial(plans.scan_of, frame, bare), replaced=replaced)
@@ -106,7 +106,7 @@ def _read_text(session: SparkSession, settings: Input, needs: Needs) -> Source:
     typed, passes, direct = read_typed(session, settings, needs)
 
     def refined(rows: DataFrame) -> tuple[DataFrame, list[str]]:
-        return filtered_and_derived(_united([_part_of(rows)], settings, needs), settings, needs)
+        return filtered_and_derived(_united([_group_of(rows)], settings, needs), settings, needs)
 
     frame, replaced = refined(typed.frame)
 
@@ -120,7 +120,7 @@ def _read_text(session: SparkSession, settings: Input, needs: Needs) -> Source:
     return Source(frame, find_direct, passes, typed.readings, typed.unclear, replaced)
 
 
-def _part_of(frame: DataFrame) -> FileGroup:
+def _group_of(frame: DataFrame) -> FileGroup:
     return FileGroup(frame, [dtype for _, dtype in frame.dtypes])
 
 
@@ -139,7 +139,7 @@ def _load(session: SparkSession, settings: Input, needs: Needs) -> tuple[list[Fi
     """A group for each schema, and whether the input is one Parquet scan with no options."""
     if settings.table:
         table = session.read.options(**settings.options).table(settings.table)
-        return [_part_of(analysed(table))], False
+        return [_group_of(analysed(table))], False
     kind, options = settings.file_format, dict(settings.options)
     if kind in _DEFAULTS:
         options = _DEFAULTS[kind] | settings.lower_case_options()
@@ -152,27 +152,27 @@ def _load(session: SparkSession, settings: Input, needs: Needs) -> tuple[list[Fi
     try:
         frame = load()
     except Exception as error:
-        if kind not in _COLUMNAR or not needs_parts(error):
+        if kind not in _COLUMNAR or not needs_groups(error):
             raise
         listing = load(StructType([LINE]))
-        return load_parts(listing, kind, options, folder_fields(listing, settings, texts)), False
+        return load_groups(listing, kind, options, folder_fields(listing, settings, texts)), False
     if kind in (*_DEFAULTS, "avro") and any("=" in uri for uri in frame.inputFiles()[:1]):
         folders = {
             field.name: field for field in folder_fields(load(StructType([LINE])), settings, texts)
         }
         schema = StructType([folders.get(field.name, field) for field in frame.schema])
         frame = frame if schema == frame.schema else load(schema)
-    return [_part_of(frame)], kind == "parquet" and not settings.options
+    return [_group_of(frame)], kind == "parquet" and not settings.options
 
 
-def _united(parts: Sequence[FileGroup], settings: Input, needs: Needs) -> DataFrame:
+def _united(groups: Sequence[FileGroup], settings: Input, needs: Needs) -> DataFrame:
     """Unions the groups, with one type for each column and with `null_values` set to null."""
     known, seen = set(needs.names), defaultdict(set)
     spellings = []
-    for part in parts:
-        spellings.append(respelled(part.frame.columns, known))
+    for group in groups:
+        spellings.append(respelled(group.frame.columns, known))
         known.update(spellings[-1])
-        for name, dtype in zip(spellings[-1], part.types, strict=True):
+        for name, dtype in zip(spellings[-1], group.types, strict=True):
             seen[name].add(_TIMES.get(dtype, dtype))
     for name in settings.named_columns - seen.keys():
         # A batch may lack the target, or a column that is only carried along.
@@ -180,10 +180,10 @@ def _united(parts: Sequence[FileGroup], settings: Input, needs: Needs) -> DataFr
             raise PrepError(
                 f"input names the column {name!r}, which is absent. {suggestion(name, seen)}"
             )
-    session = parts[0].frame.sparkSession
+    session = groups[0].frame.sparkSession
     types = {x: settings.types.get(x) or _common_type(session, x, seen[x]) for x in seen}
     frames = [
-        _retyped(*each, types, settings, needs) for each in zip(parts, spellings, strict=True)
+        _retyped(*each, types, settings, needs) for each in zip(groups, spellings, strict=True)
     ]
     return reduce(lambda left, right: left.unionByName(right, allowMissingColumns=True), frames)
 
@@ -204,11 +204,11 @@ def _common_type(session: SparkSession, name: str, dtypes: set[str]) -> str:
 
 
 def _retyped(
-    part: FileGroup, names: Sequence[str], types: Mapping[str, str], settings: Input, needs: Needs
+    group: FileGroup, names: Sequence[str], types: Mapping[str, str], settings: Input, needs: Needs
 ) -> DataFrame:
     plain, columns = [f"c{at}" for at in range(len(names))], []
     for name, value, dtype, (_, stored) in zip(
-        names, plain, part.types, part.frame.dtypes, strict=True
+        names, plain, group.types, group.frame.dtypes, strict=True
     ):
         is_private = needs.is_private(name)
         if dtype in _TIMES and stored == "bigint" and types[name] != "bigint":
@@ -220,10 +220,10 @@ def _retyped(
         target = dtype if types[name] == "void" else types[name]
         nulls = settings.nulls_of(name)
         columns.append(exact_cast(name, without(value, dtype, nulls), dtype, target, is_private))
-    if columns == plain and list(names) == part.frame.columns:
-        return part.frame
+    if columns == plain and list(names) == group.frame.columns:
+        return group.frame
     aliased = (f"{value} AS o{at}" for at, value in enumerate(columns))
-    return part.frame.toDF(*plain).selectExpr(*aliased).toDF(*names)
+    return group.frame.toDF(*plain).selectExpr(*aliased).toDF(*names)
 
 
 def _from_nanoseconds(name: str, value: str, dtype: str, is_private: bool) -> str:

@@ -11,7 +11,7 @@ import re
 
 from pyspark.sql import DataFrame, Observation, functions
 
-from prepspark.engines.spark.direct_write import STAGED, Written, accepted
+from prepspark.engines.spark.direct_write import STAGED, WrittenFile, accepted
 from prepspark.engines.spark.frame import SparkFrame
 from prepspark.engines.spark.stores import NeedsSpark
 from prepspark.storage.place import Place, literal_path
@@ -25,7 +25,7 @@ _DESCRIBED = "to_json(collect_list(struct(folder, name, rows, length(content) AS
 _NUMBERS = re.compile(r"part-(\d+)-.*-c(\d+)\.")
 
 
-def store(source: SparkFrame, reports: DataFrame, scratch: Place, root: Place) -> list[Written]:
+def store(source: SparkFrame, reports: DataFrame, scratch: Place, root: Place) -> list[WrittenFile]:
     """Store each report's content under `root`, by way of `scratch`."""
     seen, texts = Observation(), scratch / "texts"
     files = reports.observe(seen, functions.expr(_DESCRIBED).alias("files"))

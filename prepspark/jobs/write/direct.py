@@ -11,7 +11,7 @@ import pyarrow as pa
 from pyspark.sql.types import StructType
 
 from prepspark.engines.spark import direct_write
-from prepspark.engines.spark.direct_write import STAGED, Sink, Written
+from prepspark.engines.spark.direct_write import STAGED, Sink, WrittenFile
 from prepspark.engines.spark.projection import Projection
 from prepspark.engines.spark.shipping import shipped
 from prepspark.engines.spark.stores import NeedsSpark, Store, inner_path, spark_setting, store_of
@@ -110,7 +110,7 @@ def _attempts(root: Place) -> Place:
     return root.parent / f"{root.name}-attempts"
 
 
-def write(rows: Projection, sink: Sink, root: Place) -> list[Written]:
+def write(rows: Projection, sink: Sink, root: Place) -> list[WrittenFile]:
     """Runs the write, and lists only accepted tasks' files. Failed attempts may leave others."""
     reader = rows.source.reader(columns_of(sink.exprs))
     # Tasks never create this folder, so a zombie task cannot bring it back after the cleanup.
@@ -122,7 +122,7 @@ def write(rows: Projection, sink: Sink, root: Place) -> list[Written]:
     return direct_write.accepted([x.asDict() for x in rows.source.collected(reports, "write")])
 
 
-def arranged(sink: Sink, files: Sequence[Written], root: Place) -> dict[str, list[str]]:
+def arranged(sink: Sink, files: Sequence[WrittenFile], root: Place) -> dict[str, list[str]]:
     """Moves any files left in the attempts folder to `root`, and lists them by partition."""
     folders = defaultdict(list)
     for file in files:

@@ -6,12 +6,12 @@ import pytest
 from prepspark import PrepError
 from prepspark.jobs.config.settings import Input
 from prepspark.jobs.read import csv_parser
-from prepspark.jobs.read.lines import FileChunk
+from prepspark.jobs.read.lines import FileSplit
 
 
 def cells(text, **settings):
     pieces = iter(text.encode().split(b"\n"))
-    tables = csv_parser.CsvParser(Input(**settings)).tables(FileChunk("file", 0, 0), pieces)
+    tables = csv_parser.CsvParser(Input(**settings)).tables(FileSplit("file", 0, 0), pieces)
     return pa.concat_tables(tables).to_pydict()
 
 
