@@ -29,7 +29,7 @@ def _way_of(query):
     ours, theirs = steady_frame_of(rows), steady_frame_of(rows.coalesce(9))
     scan = Scan([Request(RowHashes(tuple(Column(*each) for each in ours.schema.items())))])
     try:
-        found = scan.combine(ours._gather_directly(scan, "test"))
+        found = scan.combine(ours._passes.gather_directly(scan, "test"))
     except NeedsSpark as reason:
         return str(reason)
     assert found and found == scan.combine(theirs.gather(scan, "test"))

@@ -64,9 +64,6 @@ class SparkFrame(Frame):
             raise PrepError("A stream cannot be fitted. Fit on a table, then transform the stream.")
         return self._passes.gather(scan, label)
 
-    def _gather_directly(self, scan: Scan, label: str) -> list[Partial]:
-        return self._passes.gather_directly(scan, label)
-
     def project(self, outputs: Outputs, rows: Expr | None) -> DataFrame:
         return Projection(self, outputs, rows).frame
 
