@@ -25,7 +25,6 @@ from prepspark.expr.types import DOUBLE, LONG, STRING
 
 UNITS = 2.0**62
 SMALLEST = 2.0**-10
-_COLON, _DASH = pa.scalar(":", STRING), pa.scalar("-", STRING)
 _EPOCH = datetime.datetime(1970, 1, 1)
 
 
@@ -165,7 +164,8 @@ class GroupKey(Expr):
     def arrow(self, *args: Any) -> pa.Array:
         if len(args) == 1:
             return join_text(":", args[0]).fill_null("-")
-        marks = [*map(_length_marks, args[:-1]), pc.if_else(args[-1].is_valid(), _COLON, _DASH)]
+        last_marks = pc.if_else(args[-1].is_valid(), ":", "-").cast(STRING)
+        marks = [*map(_length_marks, args[:-1]), last_marks]
         parts = [part for pair in zip(marks, args, strict=True) for part in pair]
         return pc.binary_join_element_wise(*parts, pa.scalar("", STRING), null_handling="replace")
 
