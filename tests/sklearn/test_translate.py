@@ -282,4 +282,4 @@ from prepspark.sklearn import PrepTransformer
 """
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert done.stdout == "[[0. 1.]]\n"
-    assert "PrepError: PrepTransformer needs scikit-learn. Install" in done.stderr
+    assert "MissingExtraError: PrepTransformer needs scikit-learn. Install" in done.stderr
