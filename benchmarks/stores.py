@@ -125,7 +125,11 @@ def run(names=tuple(STORES)):
 
 def through_connect():
     """Both sides are clients of a Connect server. This needs the services' Spark 4."""
-    _report(start(connect=True), ["HDFS"], "through Spark Connect")
+    spark = start(connect=True)
+    try:
+        _report(spark, ["S3"], "through Spark Connect")
+    finally:
+        spark.stop()  # or the server would outlive this process
 
 
 def _report(spark, names, title):
