@@ -1,4 +1,4 @@
-"""python -m benchmarks.chart   Draws docs/performance.png from the first table of its page."""
+"""python -m benchmarks.chart   Draws docs/performance.png from the table that follows it."""
 
 import re
 
@@ -10,7 +10,7 @@ PAGE = ROOT / "docs" / "performance.md"
 
 
 def main():
-    table = re.search(r"(\|.*\n)+", PAGE.read_text())[0]
+    table = re.search(r"(\|.*\n)+", PAGE.read_text().partition("(performance.png)")[2])[0]
     rows = re.findall(r"^\| ([^|]+) \| ([\d.]+)[^|]*\| ([\d.]+) ", table, re.MULTILINE)
     figure = Figure(figsize=(8, 5), layout="constrained")
     axes = figure.subplots()
