@@ -78,6 +78,7 @@ def _read(session: Any, bucket: str) -> Mapping[str, str]:
         # then finds credentials in the client's environment.
         own = [f"bucket.{bucket}.{key}" for key in _PROTECTIONS]
         names = (_PREFIX + key for key in [*_PYARROW_NAMES, *_PROTECTIONS, *own])
-        return {name: session_setting(session, f"spark.hadoop.{name}") or "" for name in names}
+        values = {name: session_setting(session, f"spark.hadoop.{name}") for name in names}
+        return {name: value for name, value in values.items() if value}
     wanted = "|".join([*_PYARROW_NAMES, "provider", "ssl.enabled", "path.style", "impl$"])
     return hadoop_settings(session, rf"^fs\.s3a\..*({wanted}|{_ONLY_FOR_SPARK.pattern})")

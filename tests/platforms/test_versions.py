@@ -45,7 +45,7 @@ def test_spark_3_5_with_pandas_1_5_and_pyarrow_14(cluster, paths):
 @where_it_matters(
     *("engines", "jobs/test_splitting.py", "jobs/read/test_csv_parser.py"),
     *("jobs/write/test_direct.py", "jobs/write/test_tables.py", "storage/test_models.py"),
-    *("steps/test_contract.py", "test_split.py"),
+    *("steps/test_contract.py", "storage/test_s3.py", "test_split.py"),
 )
 def test_spark_connect(paths):
     """A real server. Its sessions have no `rdd`, `_jvm` or `sparkContext`."""
